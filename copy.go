@@ -20,14 +20,15 @@ func Clone[T any](root T) (clone T, err error) {
 }
 
 // Copy gives dst the state of src, as saving src and loading it into dst would: in
-// place, on dst's device and in its dtype. If the two do not fit, nothing is changed,
-// and the error is a *serialize.Mismatch.
+// place, on dst's device and in its dtype. So a target network that is frozen, or in
+// evaluation mode, stays so. If the two do not fit, nothing is changed, and the error
+// is a *serialize.Mismatch.
 func Copy(dst, src any) error {
 	snapshot, err := state.Take("Copy", src)
 	if err != nil {
 		return err
 	}
-	if err := snapshot.Restore(dst, state.Options{Op: "Copy"}); err != nil {
+	if _, err := snapshot.Restore(dst, state.Options{Op: "Copy"}); err != nil {
 		return fmt.Errorf("copy: %w", err)
 	}
 	return nil

@@ -11,7 +11,7 @@ import (
 
 // A source finds the batch at a cursor. Calls of plan come one at a time, and the rest of the work may overlap.
 type source interface {
-	plan(from cursor) (to cursor, samples int, load loading, err error)
+	plan(r recipe, from cursor) (to cursor, samples int, load loading, err error)
 }
 
 // A loading returns some of a batch's samples.
@@ -22,6 +22,7 @@ type seat struct{ rank, ranks int }
 
 // A fetch is one batch on its way.
 type fetch struct {
+	recipe        recipe
 	to            cursor
 	seat          seat
 	share         Share
@@ -41,20 +42,20 @@ type feed struct {
 	last     *fetch
 }
 
-func (f *feed) take(at cursor, place seat, workers int) *fetch {
+func (f *feed) take(r recipe, at cursor, place seat) *fetch {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if workers == 0 {
-		one := &fetch{seat: place}
+	if r.workers == 0 {
+		one := &fetch{recipe: r, seat: place}
 		one.run(f.source, at, func() {})
 		return one
 	}
-	if at != f.expected || f.last != nil && f.last.seat != place {
+	if at != f.expected || f.last != nil && (f.last.seat != place || f.last.recipe.batching != r.batching) {
 		f.queue = nil
 	}
-	for len(f.queue) <= workers {
+	for len(f.queue) <= r.workers {
 		before, follows := f.last, len(f.queue) > 0
-		one := &fetch{seat: place, planned: make(chan struct{}), done: make(chan struct{})}
+		one := &fetch{recipe: r, seat: place, planned: make(chan struct{}), done: make(chan struct{})}
 		f.queue, f.last = append(f.queue, one), one
 		go one.background(f.source, at, before, follows)
 	}
@@ -87,7 +88,7 @@ func (one *fetch) background(s source, from cursor, before *fetch, follows bool)
 func (one *fetch) run(s source, from cursor, planned func()) {
 	defer core.Recover(&one.err)
 	one.to = from
-	to, n, load, err := s.plan(from)
+	to, n, load, err := s.plan(one.recipe, from)
 	if one.err = err; err == nil {
 		one.to = to
 		planned()

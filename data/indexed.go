@@ -7,27 +7,37 @@ import (
 
 // indexed is the source of a Dataset.
 type indexed struct {
-	recipe
 	dataset Dataset
-	// order is that of the epoch orderOf. It is replaced and never changed, so workers may hold it.
+	// order is the one for orderOf. It is replaced and never changed, so workers may hold it.
 	order   []int
-	orderOf int
+	orderOf ordering
 }
 
-func (s *indexed) plan(from cursor) (cursor, int, loading, error) {
-	if n := s.dataset.Len(); n != s.samples {
-		return from, 0, nil, fmt.Errorf("the dataset had %d samples, and now has %d", s.samples, n)
+// An ordering decides the order of an epoch. The zero value is that of the dataset.
+type ordering struct {
+	shuffle bool
+	seed    uint64
+	epoch   int
+}
+
+func (s *indexed) plan(r recipe, from cursor) (cursor, int, loading, error) {
+	if n := s.dataset.Len(); n != r.samples {
+		return from, 0, nil, fmt.Errorf("the dataset had %d samples, and now has %d", r.samples, n)
 	}
-	from = s.wrap(from) // a checkpoint that was loaded with KeepConfig may lie past the end
-	if s.order == nil || s.shuffle && s.orderOf != from.epoch {
-		s.order, s.orderOf = s.arrange(from.epoch), from.epoch
+	from = r.wrap(from) // with another batch size, the rest of an epoch may be too short
+	var wanted ordering
+	if r.shuffle {
+		wanted = ordering{true, r.seed, from.epoch}
 	}
-	end := from.position + min(s.batchSize, s.samples-from.position)
+	if s.order == nil || s.orderOf != wanted {
+		s.order, s.orderOf = wanted.arrange(r.samples), wanted
+	}
+	end := from.position + min(r.batchSize, r.samples-from.position)
 	all := s.order[from.position:end]
-	return s.wrap(cursor{from.epoch, end}), len(all), func(first, end int) (Batch, error) {
+	return r.wrap(cursor{from.epoch, end}), len(all), func(first, end int) (Batch, error) {
 		indices := all[first:end:end]
 		batch, err := s.dataset.Batch(indices)
-		if err != nil || !s.augmented {
+		if err != nil || !r.augmented {
 			return batch, err
 		}
 		samples := make([]Sample, len(indices))
@@ -36,23 +46,24 @@ func (s *indexed) plan(from cursor) (cursor, int, loading, error) {
 				samples[i] = append(samples[i], column.Select(0, i))
 			}
 		}
-		return s.collate(samples, from.epoch, func(i int) int { return indices[i] })
+		return r.collate(samples, from.epoch, func(i int) int { return indices[i] })
 	}, nil
 }
 
-func (s *indexed) wrap(c cursor) cursor {
-	if left := s.samples - c.position; left <= 0 || c.position < 0 || s.dropLast && left < s.batchSize {
+func (r *recipe) wrap(c cursor) cursor {
+	if left := r.samples - c.position; left <= 0 || c.position < 0 || r.dropLast && left < r.batchSize {
 		return cursor{epoch: c.epoch + 1}
 	}
 	return c
 }
 
 // arrange returns an epoch's order: a Fisher-Yates shuffle, if any.
-func (s *indexed) arrange(epoch int) []int {
-	order := make([]int, s.samples)
+func (o ordering) arrange(samples int) []int {
+	order := make([]int, samples)
 	for i := range order {
-		if order[i] = i; s.shuffle {
-			j, _ := bits.Mul64(philox(s.seed, shuffling, epoch, i), uint64(i+1))
+		order[i] = i
+		if o.shuffle {
+			j, _ := bits.Mul64(philox(o.seed, shuffling, o.epoch, i), uint64(i+1))
 			order[i], order[j] = order[j], i
 		}
 	}

@@ -5,25 +5,34 @@ import (
 	"slices"
 
 	"github.com/ferry/ferry/internal/core"
+	"github.com/ferry/ferry/internal/fields"
+	"github.com/ferry/ferry/internal/state"
 	"github.com/ferry/ferry/tensor"
 )
 
 // A Loader cuts a dataset or a stream into batches, epoch after epoch.
 type Loader struct {
+	_ loaderDelegate
 	recipe
 	// The cursor is behind what has been given out, however far the workers are ahead.
 	cursor
 	feed *feed `ferry:"-"`
 }
 
-// A recipe is all that decides what the batches are.
+// A recipe is all that decides what the batches are. A load may change it, so each fetch has its own copy.
 type recipe struct {
-	samples, batchSize int       `ferry:"config"` // samples is zero for a stream
-	shuffle, dropLast  bool      `ferry:"config"`
-	augmented          bool      `ferry:"config"`
-	seed, augmentSeed  uint64    `ferry:"config"`
-	augment            Transform `ferry:"-"`
-	workers            int       `ferry:"-"`
+	batching
+	augment Transform `ferry:"-"`
+	workers int       `ferry:"-"`
+	wide    []int     `ferry:"-"`
+}
+
+// batching is the part of a recipe that a checkpoint has.
+type batching struct {
+	samples, batchSize int    `ferry:"config"` // samples is zero for a stream
+	shuffle, dropLast  bool   `ferry:"config"`
+	augmented          bool   `ferry:"config"`
+	seed, augmentSeed  uint64 `ferry:"config"`
 }
 
 // A cursor counts the epochs that are done, and the samples of the next.
@@ -44,6 +53,12 @@ func DropLast() Option { return Option{func(r *recipe) { r.dropLast = true }} }
 // then be safe for concurrent use. The batches are the same with any number.
 func Workers(n int) Option { return Option{func(r *recipe) { r.workers = max(n, 0) }} }
 
+// Wide marks columns, counted from 0, that the trainer never casts to a half: times, coordinates or targets whose
+// digits matter. In a half run they are at least float32, in validation too.
+func Wide(columns ...int) Option {
+	return Option{func(r *recipe) { r.wide = slices.Concat(r.wide, columns) }}
+}
+
 // A Transform makes a sample from a sample, with whatever it draws from rng.
 type Transform func(rng *tensor.RNG, sample Sample) Sample
 
@@ -52,7 +67,8 @@ func Augment(seed uint64, f Transform) Option {
 	return Option{func(r *recipe) { r.augmented, r.augmentSeed, r.augment = f != nil, seed, f }}
 }
 
-func newLoader(op string, present bool, r recipe, opts []Option) *Loader {
+func newLoader(op string, present bool, batchSize int, opts []Option) *Loader {
+	r := recipe{batching: batching{batchSize: batchSize}}
 	if !present || r.batchSize < 1 {
 		core.Fail(op, core.ErrArgument, "it needs data that is not nil and a positive batch size, and the size is %d", r.batchSize)
 	}
@@ -64,11 +80,11 @@ func newLoader(op string, present bool, r recipe, opts []Option) *Loader {
 
 // NewLoader starts at the beginning of epoch 0.
 func NewLoader(d Dataset, batchSize int, opts ...Option) *Loader {
-	l := newLoader("NewLoader", d != nil, recipe{batchSize: batchSize}, opts)
+	l := newLoader("NewLoader", d != nil, batchSize, opts)
 	if l.samples = d.Len(); l.Batches() < 1 {
 		core.Fail("NewLoader", core.ErrArgument, "%d samples give no batch of %d", l.samples, batchSize)
 	}
-	l.feed.source = &indexed{recipe: l.recipe, dataset: d}
+	l.feed.source = &indexed{dataset: d}
 	return l
 }
 
@@ -102,10 +118,43 @@ func (l *Loader) NextShare(rank, ranks int) (Share, error) {
 	if rank < 0 || rank >= ranks {
 		return Share{}, fmt.Errorf("next batch: %w: there is no rank %d among %d", core.ErrArgument, rank, ranks)
 	}
-	f := l.feed.take(l.cursor, seat{rank, ranks}, l.workers)
+	f := l.feed.take(l.recipe, l.cursor, seat{rank, ranks})
+	for _, column := range l.wide {
+		if f.err == nil && (column < 0 || column >= len(f.share.Batch)) {
+			f.err = fmt.Errorf("%w: Wide names column %d, and there are %d", core.ErrArgument, column, len(f.share.Batch))
+		}
+	}
 	if f.err != nil {
 		return Share{}, fmt.Errorf("next batch, at sample %d of epoch %d: %w", l.position, l.epoch, f.err)
 	}
 	l.cursor, f.share.Batch = f.to, slices.Clone(f.share.Batch)
 	return f.share, nil
+}
+
+// loaderInternals are the methods that only ferry's own packages call.
+type loaderInternals struct{ *Loader }
+
+type loaderDelegate struct{}
+
+func (loaderDelegate) For(owner any) any { return loaderInternals{owner.(*Loader)} }
+
+// WideColumns are those that Wide has marked.
+func (l loaderInternals) WideColumns() []int { return l.wide }
+
+// PinnedConfig implements state.Pinner. A file has neither the dataset nor the transform.
+func (loaderInternals) PinnedConfig() fields.Patterns { return fields.Patterns{"samples", "augmented"} }
+
+// CheckState implements state.Checker, for config that the run had changed and the load has set.
+func (l loaderInternals) CheckState() error {
+	if l.feed != nil && (l.batchSize < 1 || l.samples > 0 && l.Batches() < 1) {
+		return fmt.Errorf("there can be no batch of %d", l.batchSize)
+	}
+	return nil
+}
+
+// Revise implements state.Reviser. The position is a place in one order of one dataset, and means nothing in another.
+func (loaderInternals) Revise(v *state.Revision) {
+	if v.Changed("samples", "shuffle", "seed") {
+		v.Restart("a place in another dataset or order, so the epoch begins again", "position")
+	}
 }

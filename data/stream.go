@@ -16,18 +16,17 @@ type Stream func(epoch, first int) iter.Seq2[Sample, error]
 // NewStreamLoader is NewLoader for a stream, which cannot be shuffled. An epoch is done once a read has found its end.
 func NewStreamLoader(s Stream, batchSize int, opts ...Option) *Loader {
 	const op = "NewStreamLoader"
-	l := newLoader(op, s != nil, recipe{batchSize: batchSize}, opts)
+	l := newLoader(op, s != nil, batchSize, opts)
 	if l.shuffle {
 		core.Fail(op, core.ErrArgument, "a stream cannot be shuffled; let it choose its own order from the epoch")
 	}
-	source := &streamed{recipe: l.recipe, stream: s, reader: &reader{}}
+	source := &streamed{stream: s, reader: &reader{}}
 	runtime.AddCleanup(source, func(r *reader) { go r.close() }, source.reader)
 	l.feed.source = source
 	return l
 }
 
 type streamed struct {
-	recipe
 	stream Stream
 	*reader
 }
@@ -46,32 +45,32 @@ func (r *reader) close() {
 	r.next, r.stop = nil, nil
 }
 
-func (s *streamed) plan(from cursor) (cursor, int, loading, error) {
-	samples, err := s.read(from)
+func (s *streamed) plan(r recipe, from cursor) (cursor, int, loading, error) {
+	samples, err := s.read(from, r.batchSize)
 	if err != nil {
 		return from, 0, nil, err
 	}
 	to := cursor{from.epoch, from.position + len(samples)}
-	if len(samples) < s.batchSize {
-		if to = (cursor{epoch: from.epoch + 1}); len(samples) == 0 || s.dropLast {
+	if len(samples) < r.batchSize {
+		if to = (cursor{epoch: from.epoch + 1}); len(samples) == 0 || r.dropLast {
 			if from.position == 0 {
-				return from, 0, nil, fmt.Errorf("the stream's %d samples give no batch of %d", len(samples), s.batchSize)
+				return from, 0, nil, fmt.Errorf("the stream's %d samples give no batch of %d", len(samples), r.batchSize)
 			}
-			return s.plan(to)
+			return s.plan(r, to)
 		}
 	}
 	return to, len(samples), func(first, end int) (Batch, error) {
-		return s.collate(samples[first:end], from.epoch, func(i int) int { return from.position + first + i })
+		return r.collate(samples[first:end], from.epoch, func(i int) int { return from.position + first + i })
 	}, nil
 }
 
-func (s *streamed) read(from cursor) (samples []Sample, err error) {
+func (s *streamed) read(from cursor, batchSize int) (samples []Sample, err error) {
 	if s.next == nil || s.at != from {
 		s.close()
 		s.next, s.stop = iter.Pull2(s.stream(from.epoch, from.position))
 	}
 	s.at = cursor{position: -1} // until the read has gone well
-	for len(samples) < s.batchSize {
+	for len(samples) < batchSize {
 		sample, err, more := s.next()
 		if !more || err != nil {
 			s.close()

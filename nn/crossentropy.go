@@ -34,10 +34,11 @@ func CrossEntropy(logits, labels *tensor.Tensor, opts ...Option) *tensor.Tensor 
 	checkLabels(op, logits, labels, s.classWeights)
 
 	labels = cast(labels, tensor.Int64)
-	share := shareOf(op, logits)
-	if share == nil && s.classWeights == nil && s.smoothing == 0 && s.reduction == Mean && allCount(labels, s.ignore) {
+	mean := labelMean{core.Begin(op, (*core.Tensor)(logits)), logits, labels}
+	plain := s.classWeights == nil && s.smoothing == 0 && s.reduction == Mean
+	if plain && mean.call.Share() == nil && allCount(labels, s.ignore) {
 		terms := atLabels(op, widened(logits).LogSoftmax(1), labels.Unsqueeze(1))
-		return cast(terms.Sum().DivScalar(-float64(terms.Len())), logits.DType())
+		return mean.overCount(terms.Sum(), -1, float64(terms.Len()))
 	}
 	counted := labels.NotEqual(labels.NewFull(float64(s.ignore)))
 	classes := tensor.Where(counted, labels, labels.NewFull(0)).Unsqueeze(1)
@@ -53,11 +54,7 @@ func CrossEntropy(logits, labels *tensor.Tensor, opts ...Option) *tensor.Tensor 
 	}
 	terms = tensor.Where(counted, terms.Neg(), terms.NewFull(0))
 	if s.reduction == Mean {
-		count := weights.Sum()
-		if share != nil { // a share's own count would give its terms another weight than they have in the whole batch
-			count = cast((*tensor.Tensor)(share.Sum(op, (*core.Tensor)(count))).MulScalar(float64(max(share.Rows, 1))/float64(share.Total)), count.DType())
-		}
-		return cast(terms.Sum().Div(count), logits.DType())
+		return mean.overWeights(terms.Sum(), weights.Sum())
 	}
 	return s.reduce(op, terms, logits)
 }

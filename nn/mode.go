@@ -5,7 +5,7 @@ import "github.com/ferry/ferry/internal/walk"
 // A Mode is embedded by a layer that behaves differently in training and in
 // evaluation. It is saved with the layer, and its zero value is training.
 type Mode struct {
-	eval bool `ferry:"state"`
+	eval bool `ferry:"mode"`
 }
 
 // Training reports whether the layer is in training mode.

@@ -45,3 +45,5 @@ var adam = fused[adamState]{
 		}
 	},
 }
+
+func (*adamState) dependencies() []dependency { return []dependency{{"amsgrad", "max_exp_avg_sq"}} }

@@ -28,10 +28,21 @@ func AverageFrom(step int) Option {
 }
 
 func asgd(u Update, s *asgdState) *tensor.Tensor {
-	g, eta := u.group, u.startingAt(u.LR, s.eta)
+	g := u.group
+	rateAfter := func(steps *tensor.Tensor) *tensor.Tensor {
+		return u.Like(steps.MulScalar(g.lambda * u.LR).AddScalar(1).PowScalar(-g.alpha).MulScalar(u.LR))
+	}
+	if u.isBlank(s.eta) {
+		s.eta = rateAfter(u.Step.AddScalar(-1))
+	}
+	eta := u.startingAt(u.LR, s.eta)
 	next := u.Param.Mul(eta.MulScalar(-g.lambda).AddScalar(1)).Sub(u.Grad.Mul(eta))
 	s.ax = s.ax.Add(next.Sub(s.ax).Mul(u.startingAt(1, s.mu)))
-	s.eta = u.Like(u.Step.MulScalar(g.lambda * u.LR).AddScalar(1).PowScalar(-g.alpha).MulScalar(u.LR))
+	s.eta = rateAfter(u.Step)
 	s.mu = u.Like(u.Step.AddScalar(-g.averageFrom).Clamp(1, math.Inf(1)).Reciprocal())
 	return next
+}
+
+func (*asgdState) dependencies() []dependency {
+	return []dependency{{"lr", "eta"}, {"lambda", "eta"}, {"alpha", "eta"}}
 }

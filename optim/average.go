@@ -8,19 +8,28 @@ import (
 	"github.com/ferry/ferry/internal/backend"
 	"github.com/ferry/ferry/internal/core"
 	"github.com/ferry/ferry/internal/grads"
+	"github.com/ferry/ferry/internal/state"
 	"github.com/ferry/ferry/internal/walk"
 	"github.com/ferry/ferry/tensor"
 )
 
 // An Average follows a model's parameters, at their full width. Like an optimizer, its
 // To takes the model along, and it follows at the next Update if only the model moved.
+//
+// The average of a parameter that is replaced, such as a new head's, starts afresh. A trainer
+// sees that at once; in a loop of your own, CopyTo does.
 type Average struct {
+	_       averageDelegate
 	model   any                       `ferry:"ref"`
 	params  map[string]*tensor.Tensor `ferry:"ref"`
 	mean    map[string]*tensor.Tensor `ferry:"wide"`
 	decay   float64                   `ferry:"config"` // zero for a plain mean
 	after   int                       `ferry:"config"`
 	updates int                       `ferry:"state"`
+	// missed counts the updates from before a parameter's average started, unless there are none.
+	missed map[string]int `ferry:"state,optional"`
+	// updated is set once Update has been called in this process.
+	updated bool `ferry:"-"`
 }
 
 // NewEMA returns an exponential moving average, in which each update keeps the share decay of the past.
@@ -38,10 +47,41 @@ func NewSWA(model any, after int) *Average {
 
 func newAverage(op string, a *Average) *Average {
 	a.params, a.mean = map[string]*tensor.Tensor{}, map[string]*tensor.Tensor{}
-	for _, p := range trainable(op, a.model) {
-		a.params[p.Name], a.mean[p.Name] = (*tensor.Tensor)(p.Tensor), (*tensor.Tensor)(core.Begin(op, p.Tensor).Convert(p.Wide(), p.WideDType()))
-	}
+	a.bind(op, trainable(op, a.model))
 	return a
+}
+
+// bind makes params those that are averaged, and names the new ones.
+func (a *Average) bind(op string, params []*walk.Tensor) (started []string) {
+	present := map[string]bool{}
+	for _, p := range params {
+		present[p.Name] = true
+		if a.params[p.Name] != (*tensor.Tensor)(p.Tensor) {
+			a.mean[p.Name] = (*tensor.Tensor)(core.Begin(op, p.Tensor).Convert(p.Wide(), p.WideDType()))
+			a.params[p.Name] = (*tensor.Tensor)(p.Tensor)
+			a.startNow(p.Name)
+			started = append(started, p.Name)
+		}
+	}
+	for name := range a.params {
+		if !present[name] {
+			delete(a.params, name)
+			delete(a.mean, name)
+			delete(a.missed, name)
+		}
+	}
+	return started
+}
+
+// startNow has the next update copy a parameter, as the first one does.
+func (a *Average) startNow(name string) {
+	if a.updates == 0 {
+		return
+	}
+	if a.missed == nil {
+		a.missed = map[string]int{}
+	}
+	a.missed[name] = a.updates
 }
 
 // To implements [ferry.Mover].
@@ -58,16 +98,22 @@ func (a *Average) Update() (err error) {
 		}
 	}
 	a.updates++
-	share := 1 / float64(max(1, a.updates-a.after))
-	if a.decay > 0 && share < 1 {
-		share = 1 - a.decay
-	}
+	a.updated = true
 	for name, p := range a.params {
-		mean := (*core.Tensor)(a.mean[name])
+		mean, share := (*core.Tensor)(a.mean[name]), a.share(name)
 		grads.InPlace(mean, backend.Mul, mean.View(), &backend.View{Value: 1 - share})
 		grads.InPlace(mean, backend.MulAdd, (*core.Tensor)(p).Wide().View(), &backend.View{Value: share}, mean.View())
 	}
 	return nil
+}
+
+// share is the weight of the latest update in a parameter's average.
+func (a *Average) share(name string) float64 {
+	count := max(1, a.updates-max(a.after, a.missed[name]))
+	if a.decay > 0 && count > 1 {
+		return 1 - a.decay
+	}
+	return 1 / float64(count)
 }
 
 // CopyTo gives the averages to the parameters of the same names in model: the one that is
@@ -75,6 +121,9 @@ func (a *Average) Update() (err error) {
 func (a *Average) CopyTo(model any) (err error) {
 	const op = "CopyTo"
 	defer core.Recover(&err)
+	if notice := (averageInternals{a}).Rebind(); notice != "" {
+		warn(nil, notice)
+	}
 	params := walk.Must(op, model).Params()
 	for _, p := range params {
 		if mean := a.mean[p.Name]; mean == nil || len(params) != len(a.mean) || !slices.Equal(mean.Shape(), p.Shape()) {
@@ -85,4 +134,44 @@ func (a *Average) CopyTo(model any) (err error) {
 		p.Assign(op, (*core.Tensor)(a.mean[p.Name]))
 	}
 	return nil
+}
+
+// averageInternals are the methods of an Average that only ferry's own packages call.
+type averageInternals struct{ *Average }
+
+type averageDelegate struct{}
+
+func (averageDelegate) For(owner any) any { return averageInternals{owner.(*Average)} }
+
+// Sealed implements walk.Sealed.
+func (averageInternals) Sealed() {}
+
+// Rebind follows the parameters that the model has now. It says so if an average that had begun starts afresh.
+func (a averageInternals) Rebind() (notice string) {
+	const op = "Average"
+	started := a.bind(op, walk.Must(op, a.model).Params())
+	if len(started) == 0 || a.updates == 0 {
+		return ""
+	}
+	return "the average of " + state.Enumerate(started, 5) + " starts afresh, since the model has gained it"
+}
+
+// Revise implements state.Reviser. An exponential average forgets its past, so it carries on with another decay.
+func (a averageInternals) Revise(v *state.Revision) {
+	wasPlain := v.Stored("decay") == ""
+	if v.Changed("after") || v.Changed("decay") && wasPlain != (a.decay == 0) {
+		v.Restart("computed for another kind of average", "mean", "missed")
+	}
+	v.Follow("mean", func(key string) string { return "params." + key })
+
+	// A mean that is neither restored nor in use is of the weights from before the load.
+	v.After(func(restored func(*core.Tensor) bool) {
+		for name, param := range a.params {
+			mean := (*core.Tensor)(a.mean[name])
+			if !restored(mean) && !a.updated {
+				_ = core.Try(func() { mean.Assign("Load", (*core.Tensor)(param).Wide()) }) // an update copies it anyway
+				a.startNow(name)
+			}
+		}
+	})
 }

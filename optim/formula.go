@@ -20,7 +20,11 @@ type Update struct {
 	// LR is the present learning rate of the parameter's group.
 	LR    float64
 	group *group
+	// blanks are the zeros that stand for state that has no value yet. A pointer keeps an Update comparable.
+	blanks *[]*tensor.Tensor
 }
+
+func (u Update) isBlank(state *tensor.Tensor) bool { return slices.Contains(*u.blanks, state) }
 
 // Like converts t, which may have been computed from Step, to the dtype of Param.
 func (u Update) Like(t *tensor.Tensor) *tensor.Tensor {
@@ -106,11 +110,17 @@ func (f formula[S]) compute(changes []change, e *entry[S], g *group, skip *tenso
 	}
 
 	var before S
+	var blanks []*tensor.Tensor
 	for i := range e.offsets {
-		*e.slot(&before, i) = orZero(*e.slot(&e.moments, i), param.DType())
+		stored := *e.slot(&e.moments, i)
+		*e.slot(&before, i) = orZero(stored, param.DType())
+		if stored == nil {
+			blanks = append(blanks, *e.slot(&before, i))
+		}
 	}
 	after, steps := before, orZero(e.step, tensor.Int64)
 	u := Update{Param: param, Grad: scope.Attach((*tensor.Tensor)(p.Grad())), Step: steps.As(tensor.SameDevice, tensor.Float64).AddScalar(1), LR: g.lr, group: g}
+	u.blanks = &blanks
 	if g.maximize {
 		u.Grad = u.Grad.Neg()
 	}

@@ -38,6 +38,9 @@ func (m fused[S]) Apply(due []*entry[S], groups []group, skip *tensor.Tensor) {
 				batches[at].skip = (*core.Tensor)(grads.On(e.param.Device(), skip)).View()
 			}
 		}
+		if groups[e.group].maximize {
+			p.OwnGrad(stepOp)
+		}
 		batches[at].updates = append(batches[at].updates, m.operands(e, &groups[e.group]))
 	}
 	for _, e := range due {

@@ -2,11 +2,11 @@ package optim
 
 import (
 	"math"
-	"path"
 	"slices"
 	"strings"
 
 	"github.com/ferry/ferry/internal/core"
+	"github.com/ferry/ferry/internal/fields"
 	"github.com/ferry/ferry/internal/walk"
 	"github.com/ferry/ferry/tensor"
 )
@@ -71,16 +71,17 @@ func Group(params any, opts ...Option) Option {
 // A Filter chooses the parameters of a Group, among those that no earlier Group has. It must choose at least one.
 type Filter func(name string, param *tensor.Tensor) bool
 
-// Matching chooses by name, with the patterns of [path.Match]. A * spans dots too: "*bias", "encoder.*".
+// Matching chooses by name, as serialize.Skip does. A pattern chooses each name that it equals or matches by the
+// rules of [path.Match], and all that lies under that name: "encoder", "blocks.*.attn". A * spans dots. One whose
+// last part starts with a * is about how names end: "*bias".
 func Matching(patterns ...string) Filter {
 	return func(name string, _ *tensor.Tensor) bool {
-		return slices.ContainsFunc(patterns, func(pattern string) bool {
-			matches, err := path.Match(pattern, name)
-			if err != nil {
+		for _, pattern := range patterns {
+			if !fields.Pattern(pattern).Valid() {
 				core.Fail("Matching", core.ErrArgument, "%q is not a pattern", pattern)
 			}
-			return matches
-		})
+		}
+		return slices.ContainsFunc(patterns, func(p string) bool { return p != "" && fields.Pattern(p).Chooses(name) })
 	}
 }
 

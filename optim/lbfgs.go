@@ -8,12 +8,14 @@ import (
 
 	"github.com/ferry/ferry"
 	"github.com/ferry/ferry/internal/core"
+	"github.com/ferry/ferry/internal/state"
 	"github.com/ferry/ferry/tensor"
 )
 
 // LBFGS is the limited-memory quasi-Newton method. It evaluates the loss several times in
 // each step, so it has StepWith in place of Step, and it makes a GPU wait. Its usual rate is 1.
 type LBFGS struct {
+	_ lbfgsDelegate
 	base[struct{}]
 	memory curvature `ferry:"inline,wide"`
 }
@@ -63,6 +65,22 @@ func Tolerances(gradient, change float64) Option {
 // To implements [ferry.Mover].
 func (o *LBFGS) To(device tensor.Device, dtype tensor.DType) error { return ferry.To(o, device, dtype) }
 
+// lbfgsInternals are the methods that only ferry's own packages call, beside those of every optimizer.
+type lbfgsInternals struct{ *LBFGS }
+
+type lbfgsDelegate struct{}
+
+func (lbfgsDelegate) For(owner any) any { return lbfgsInternals{owner.(*LBFGS)} }
+
+// Revise implements state.Reviser. The history is about all the parameters at once.
+func (o lbfgsInternals) Revise(v *state.Revision) {
+	_, params := internals[struct{}]{&o.base}.Members()
+	if slices.ContainsFunc(params, v.Overrides) || v.Rearranged("state", paramRef) {
+		history := []string{"d", "prev_flat_grad", "t", "h_diag", "old_dirs", "old_stps", "ro"}
+		v.Restart("computed from parameters that have changed", history...)
+	}
+}
+
 // Step always fails, since L-BFGS needs StepWith.
 func (o *LBFGS) Step() error {
 	return fmt.Errorf("%s: %w: L-BFGS evaluates the loss itself; call StepWith", stepOp, core.ErrArgument)
@@ -73,7 +91,8 @@ func (o *LBFGS) Step() error {
 // parameters and the history are as they were.
 func (o *LBFGS) StepWith(loss func() *tensor.Tensor) (err error) {
 	defer core.Recover(&err)
-	g, f, m := o.presentGroups()[0], newObjective(o, loss), o.memory
+	groups, f, m := o.presentGroups(), newObjective(o, loss), o.memory
+	f.guard = o.beginUpdate(f.trainable(), groups)
 	vectors := slices.Concat(m.oldDirs, m.oldStps, []*tensor.Tensor{m.d, m.prevFlatGrad})
 	if err := follow((*tensor.Tensor)(f.params[0]), vectors...); err != nil {
 		return fmt.Errorf("%s: the history: %w", stepOp, err)
@@ -87,10 +106,10 @@ func (o *LBFGS) StepWith(loss func() *tensor.Tensor) (err error) {
 	if m.d != nil && (m.d.Len() != start.Len() || m.prevFlatGrad == nil || len(m.oldDirs) != len(m.ro) || len(m.oldStps) != len(m.ro)) {
 		core.Fail(stepOp, core.ErrShape, "the history is for %d values, and the parameters have %d", m.d.Len(), start.Len())
 	}
-	m.descend(f, start, &g)
+	m.descend(f, start, &groups[0])
 	if done = !f.skipped; done {
 		o.memory = m
-		core.AfterUpdate(stepOp, f.params)
+		core.AfterUpdate(stepOp, f.trainable())
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package optim
 
 import (
 	"math"
+	"slices"
 
 	"github.com/ferry/ferry/internal/backend"
 	"github.com/ferry/ferry/internal/core"
@@ -14,6 +15,7 @@ type objective struct {
 	loss        func() *tensor.Tensor
 	params      []*core.Tensor
 	evaluations int
+	guard       core.Guard
 	// skipped is set once the trainer has said that the step must have no effect.
 	skipped bool
 }
@@ -24,6 +26,11 @@ func newObjective(o *LBFGS, loss func() *tensor.Tensor) *objective {
 		f.params = append(f.params, (*core.Tensor)(o.state[name].param))
 	}
 	return f
+}
+
+// trainable returns the parameters that are not frozen.
+func (f *objective) trainable() []*core.Tensor {
+	return slices.DeleteFunc(slices.Clone(f.params), (*core.Tensor).Frozen)
 }
 
 // flatten joins a tensor of each parameter. A missing one counts as zeros.
@@ -74,7 +81,7 @@ func (f *objective) at(x, d *tensor.Tensor, t float64) probe {
 	if len(reached) == 0 {
 		core.Must(stepOp, ErrNoGradient)
 	}
-	skip := (*tensor.Tensor)(core.BeforeUpdate(reached))
+	skip := skipOf(f.guard, reached)
 	f.skipped = f.skipped || skip != nil && skip.Item() != 0
 	f.evaluations++
 	p := probe{t: t, loss: loss.Item(), gradient: f.flatten((*core.Tensor).Grad)}

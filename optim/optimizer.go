@@ -6,6 +6,7 @@ import (
 
 	"github.com/ferry/ferry"
 	"github.com/ferry/ferry/internal/core"
+	"github.com/ferry/ferry/internal/state"
 	"github.com/ferry/ferry/internal/walk"
 	"github.com/ferry/ferry/tensor"
 )
@@ -46,6 +47,7 @@ type method[S any] interface {
 
 // base does the naming, grouping and placement of every optimizer.
 type base[S any] struct {
+	_         delegate[S]
 	algorithm string `ferry:"config"`
 	model     any    `ferry:"ref"`
 	groups    []group
@@ -55,6 +57,9 @@ type base[S any] struct {
 	state   map[string]*entry[S]
 	order   []string
 	method  method[S] `ferry:"-"`
+	// declaration is for a loop without a trainer.
+	declaration state.Declaration `ferry:"-"`
+	watch       watch             `ferry:"-"`
 }
 
 // newBase takes the options whose names are in allowed.
@@ -140,10 +145,6 @@ func (b *base[S]) presentGroups() []group {
 	return groups
 }
 
-func noGradient() error {
-	return fmt.Errorf("%s: %w; call Backward first, on a loss that depends on parameters that are not frozen", stepOp, ErrNoGradient)
-}
-
 // Step implements [Optimizer].
 func (b *base[S]) Step() (err error) {
 	defer core.Recover(&err)
@@ -159,9 +160,9 @@ func (b *base[S]) Step() (err error) {
 		}
 	}
 	if len(due) == 0 {
-		return noGradient()
+		return b.noGradient()
 	}
-	b.method.Apply(due, groups, (*tensor.Tensor)(core.BeforeUpdate(params)))
+	b.method.Apply(due, groups, skipOf(b.beginUpdate(params, groups), params))
 	core.AfterUpdate(stepOp, params)
 	b.ZeroGrad()
 	return nil

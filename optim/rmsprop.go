@@ -31,3 +31,5 @@ func rmsprop(u Update, s *rmspropState) *tensor.Tensor {
 	}
 	return u.Param.Sub(update.MulScalar(u.LR))
 }
+
+func (*rmspropState) dependencies() []dependency { return []dependency{{"centered", "grad_avg"}} }

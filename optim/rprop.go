@@ -36,3 +36,6 @@ func rprop(u Update, s *rpropState) *tensor.Tensor {
 	s.prev = tensor.Where(turned, zero, u.Grad)
 	return u.Param.Sub(s.prev.Sign().Mul(s.stepSize))
 }
+
+// The step sizes have grown from the rate.
+func (*rpropState) dependencies() []dependency { return []dependency{{config: "lr"}} }

@@ -3,9 +3,12 @@ package sched
 import (
 	"cmp"
 	"math"
+	"reflect"
 
 	"github.com/ferry/ferry"
 	"github.com/ferry/ferry/internal/core"
+	"github.com/ferry/ferry/internal/plain"
+	"github.com/ferry/ferry/internal/state"
 	"github.com/ferry/ferry/optim"
 	"github.com/ferry/ferry/tensor"
 )
@@ -23,28 +26,28 @@ type Plateau struct {
 
 // A PlateauScheduler cuts the rate when a metric has stopped improving. The trainer gives it the metric that its validation monitors.
 type PlateauScheduler struct {
+	_                        plateauDelegate
 	optimizer                optim.Optimizer `ferry:"ref"`
 	schedule                 Plateau         `ferry:"config"`
 	best                     float64         `ferry:"state"`
 	step, bad, cooling, cuts int             `ferry:"state"`
-	rates                    plateauRates
 }
 
-// plateauRates keeps the method that a load calls out of the public API.
-type plateauRates struct {
-	of *PlateauScheduler `ferry:"ref"`
-}
+// plateauInternals are the methods that only ferry's own packages call.
+type plateauInternals struct{ *PlateauScheduler }
+
+type plateauDelegate struct{}
+
+func (plateauDelegate) For(owner any) any { return plateauInternals{owner.(*PlateauScheduler)} }
 
 // NewPlateau starts opt at its base rates.
 func NewPlateau(opt optim.Optimizer, p Plateau) *PlateauScheduler {
 	if opt == nil || !(p.Factor >= 0 && p.Factor < 1 && p.MinLR >= 0 && p.Threshold >= 0) || min(p.Patience, p.Cooldown) < 0 {
 		core.Fail("NewPlateau", core.ErrArgument, "it needs an optimizer, a Factor below 1 and nothing negative, and got %+v", p)
 	}
-	s := &PlateauScheduler{optimizer: opt, schedule: p, best: math.Inf(1)}
-	if s.rates.of = s; p.Maximize {
-		s.best = math.Inf(-1)
-	}
-	s.rates.Restored()
+	s := &PlateauScheduler{optimizer: opt, schedule: p}
+	plateauInternals{s}.ForgetBest()
+	s.setRates()
 	return s
 }
 
@@ -66,13 +69,35 @@ func (s *PlateauScheduler) Observe(metric float64) {
 	}
 	if s.bad > p.Patience {
 		s.cuts, s.cooling, s.bad = s.cuts+1, p.Cooldown, 0
-		s.rates.Restored()
+		s.setRates()
 	}
 }
 
-// Restored implements state.Restorer. As in PyTorch, a cut of less than 1e-8 is not made.
-func (r *plateauRates) Restored() {
-	s := r.of
+// Restored implements state.Restorer.
+func (s plateauInternals) Restored() { s.setRates() }
+
+// Driven is the optimizer whose rates are set.
+func (s plateauInternals) Driven() optim.Optimizer { return s.optimizer }
+
+// ForgetBest is for a metric that cannot be compared with the earlier ones. The cuts so far stay.
+func (s plateauInternals) ForgetBest() {
+	s.best, s.bad = math.Inf(1), 0
+	if s.schedule.Maximize {
+		s.best = math.Inf(-1)
+	}
+}
+
+// Revise implements state.Reviser.
+func (s plateauInternals) Revise(v *state.Revision) {
+	var saved Plateau
+	_ = plain.DecodeConfig([]byte(v.Stored("schedule")), reflect.ValueOf(&saved).Elem()) // any other counts as zero
+	if v.Changed("schedule") && saved.Maximize != s.schedule.Maximize {
+		v.Restart("found for a metric that went the other way", "best", "bad")
+	}
+}
+
+// setRates applies the cuts. As in PyTorch, one of less than 1e-8 is not made.
+func (s *PlateauScheduler) setRates() {
 	s.optimizer.AdjustLR(func(rate float64) float64 {
 		for range s.cuts {
 			lower := max(rate*cmp.Or(s.schedule.Factor, 0.1), s.schedule.MinLR)

@@ -1,8 +1,12 @@
 package sched
 
 import (
+	"errors"
+	"slices"
+
 	"github.com/ferry/ferry"
 	"github.com/ferry/ferry/internal/core"
+	"github.com/ferry/ferry/internal/plain"
 	"github.com/ferry/ferry/optim"
 	"github.com/ferry/ferry/tensor"
 )
@@ -50,6 +54,52 @@ func (s *scheduler) Restored() {
 	if momentum, cycles := momentumOf(s.schedule, s.step); cycles {
 		s.optimizer.AdjustMomentum(func(float64) float64 { return momentum })
 	}
+}
+
+// CheckState implements state.Checker, for a schedule that the run had changed and the load has set.
+func (s *scheduler) CheckState() error {
+	if s.schedule == nil {
+		return errors.New("the schedule is nil")
+	}
+	return core.Try(func() { check(s.schedule) })
+}
+
+// Driven is the optimizer whose rates are set.
+func (s *scheduler) Driven() optim.Optimizer { return s.optimizer }
+
+// Overrun reports whether a schedule that is meant to end with the run has ended, and left a rate near zero.
+func (s *scheduler) Overrun() bool { return overruns(s.schedule, s.step) }
+
+func overruns(s Schedule, step int) bool {
+	switch s := s.(type) {
+	case OneCycle:
+		return step > s.Steps
+	case Warmup:
+		return overruns(s.Then, step-s.Steps)
+	case Sequence:
+		return overruns(s.at(step))
+	case Chain:
+		return slices.ContainsFunc(s, func(link Schedule) bool { return overruns(link, step) })
+	}
+	return false
+}
+
+// A load can make any of these, if the run has put one in the place of the schedule that it began with.
+func init() {
+	plain.RegisterConfig[Chain]()
+	plain.RegisterConfig[Constant]()
+	plain.RegisterConfig[Cosine]()
+	plain.RegisterConfig[Cyclic]()
+	plain.RegisterConfig[Exponential]()
+	plain.RegisterConfig[Linear]()
+	plain.RegisterConfig[MultiStep]()
+	plain.RegisterConfig[OneCycle]()
+	plain.RegisterConfig[Polynomial]()
+	plain.RegisterConfig[Sequence]()
+	plain.RegisterConfig[Step]()
+	plain.RegisterConfig[WarmRestarts]()
+	plain.RegisterConfig[Warmup]()
+	plain.RegisterConfig[WarmupStableDecay]()
 }
 
 func (s *scheduler) To(device tensor.Device, dtype tensor.DType) error {

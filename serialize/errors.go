@@ -2,6 +2,7 @@ package serialize
 
 import (
 	"github.com/ferry/ferry/internal/checkpoint"
+	"github.com/ferry/ferry/internal/core"
 	"github.com/ferry/ferry/internal/safetensors"
 	"github.com/ferry/ferry/internal/state"
 )
@@ -19,4 +20,7 @@ var (
 	ErrDamaged = safetensors.ErrFormat
 	// ErrVersion is wrapped by the error for a file from a later version of ferry.
 	ErrVersion = checkpoint.ErrVersion
+	// ErrNotFinite is wrapped by the error for a save that would put a parameter that is
+	// infinite or NaN in the place of a sound one. It is train.ErrNotFinite.
+	ErrNotFinite = core.ErrNotFinite
 )

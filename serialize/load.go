@@ -10,20 +10,32 @@ import (
 // its dtype. It creates what is still blank, such as an optimizer's moments. On an
 // error nothing has changed.
 //
+// What the program has frozen, or put in evaluation mode, stays so when weights are loaded. When a run is loaded,
+// such a flag is the run's if the program declares it as it did when the run began, and else the program's.
+// docs/changing.md has the rule, and [Explain] gives an account.
+//
 // It also reads a plain safetensors file, Hugging Face's index of shards (a path that ends in .json), and what
 // torch.save wrote: a state_dict, or a dict of them whose keys are root's fields. Nothing in a file is ever run. The
 // plain values, config and random streams that such a file lacks stay as they are. docs/pytorch.md has the rules.
 func Load(path string, root any, opts ...Option) error {
 	s := configure("Load", opts)
-	return inspect("load", path, root, &s, func(snapshot *state.Snapshot) error { return snapshot.Restore(root, s.Options) })
+	if err := s.allow(loadOptions...); err != nil {
+		return checkpoint.Blame("load", path, err)
+	}
+	return inspect("load", path, root, &s, func(snapshot *state.Snapshot) error {
+		account, err := snapshot.Restore(root, s.Options)
+		if err == nil {
+			s.render(path, account)
+		}
+		return err
+	})
 }
+
+var loadOptions = []string{"From", "Subtree", "Rename", "Skip", "Accept", "AllowMissing", "KeepConfig", "Explain"}
 
 // inspect lends use the snapshot in a file. root is what it is for, if that is known yet.
 func inspect(verb, path string, root any, s *settings, use func(*state.Snapshot) error) (err error) {
 	defer func() { err = checkpoint.Blame(verb, path, err) }()
-	if err := s.allow("From", "Subtree", "Rename", "Skip", "AllowMissing", "KeepConfig"); err != nil {
-		return err
-	}
 	f, err := source.Open(s.open, path)
 	if err != nil {
 		return err

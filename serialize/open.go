@@ -2,12 +2,15 @@ package serialize
 
 import (
 	"cmp"
+	"encoding/json"
+	"fmt"
 	"maps"
 	"reflect"
 	"slices"
 	"strings"
 
 	"github.com/ferry/ferry"
+	"github.com/ferry/ferry/internal/checkpoint"
 	"github.com/ferry/ferry/internal/core"
 	"github.com/ferry/ferry/internal/fields"
 	"github.com/ferry/ferry/internal/plain"
@@ -21,32 +24,40 @@ import (
 // evaluation mode. tensor.SameDType means the dtype in which the model was saved.
 //
 // The file may be the model's own, or that of a trainer or another struct with a field Model.
+// For one that has no config, give the option [Config]; without it build gets a zero, and there is a warning.
 func Open[C, M any](path string, build func(C) M, device tensor.Device, dtype tensor.DType, opts ...Option) (M, error) {
 	var model, none M
 	s := configure("Open", opts)
+	if err := s.allow(append([]string{"Config"}, loadOptions...)...); err != nil {
+		return none, checkpoint.Blame("open", path, err)
+	}
 	err := inspect("open", path, nil, &s, func(snapshot *state.Snapshot) (err error) {
 		defer core.Recover(&err)
 		field, wraps := configField(reflect.TypeFor[M](), reflect.TypeFor[C]())
 		if s.Subtree == "" && !wraps && snapshot.Holds("model") && snapshot.Config[cmp.Or(field, "config")] == nil {
 			s.Subtree = "model"
 		}
-		var config C
-		name := fields.Join(s.Subtree, cmp.Or(field, onlyConfig(snapshot, s.Subtree)))
-		if text := snapshot.Config[name]; text != nil {
-			if err := plain.DecodeConfig(text, reflect.ValueOf(&config).Elem()); err != nil {
-				return mismatch(name, err.Error())
-			}
+		name := cmp.Or(field, onlyConfig(snapshot, s.Subtree))
+		source := configSource{name: fields.Join(s.Subtree, name), given: s.config != nil}
+		source.text = snapshot.Config[source.name]
+		if model, err = buildFrom(source, s.config, build); err != nil {
+			return err
 		}
-		if err := core.Try(func() { model = build(config) }); err != nil {
-			return &buildError{name, snapshot.Config[name] != nil, err}
+		if source.text == nil && source.given {
+			s.Accept = append(s.Accept, source.name)
 		}
 		dtype = cmp.Or(dtype, savedDType(snapshot, s.Subtree))
 		if err := ferry.To(&model, device, dtype); err != nil {
 			return err
 		}
-		if err := snapshot.Restore(&model, s.Options); err != nil {
-			return err
+		account, err := snapshot.Restore(&model, s.Options)
+		if err != nil {
+			return source.explain(err)
 		}
+		if source.isAbsent() && reflect.TypeFor[C]().Size() > 0 {
+			account.Warnings = append(account.Warnings, Note{Name: source.name, Detail: "not in the file, so " + zeroConfig})
+		}
+		s.render(path, account)
 		nn.Eval(&model)
 		return ferry.To(&model, device, dtype) // what was blank has been created in the file's dtype
 	})
@@ -56,20 +67,54 @@ func Open[C, M any](path string, build func(C) M, device tensor.Device, dtype te
 	return model, nil
 }
 
-// A buildError is a constructor's panic on the config that the file had, or lacked.
-type buildError struct {
-	name   string
-	stored bool
-	err    error
+// A configSource says where the config comes from that a model is built from.
+type configSource struct {
+	// name and text are the file's. A config that is zero is not stored.
+	name string
+	text json.RawMessage
+	// given is set if the option Config takes its place.
+	given bool
 }
 
-func (e *buildError) Unwrap() error { return e.err }
+const zeroConfig = "the model was built from a zero config (to give one, use serialize.Config)"
 
-func (e *buildError) Error() string {
-	if e.stored {
-		return "building the model from the file's " + state.Printable(e.name) + ": " + e.err.Error()
+func (c configSource) isAbsent() bool { return c.text == nil && !c.given }
+
+// explain adds the likely cause to an error.
+func (c configSource) explain(err error) error {
+	if c.isAbsent() {
+		return fmt.Errorf("%w\nthe file has no %s, so %s", err, state.Printable(c.name), zeroConfig)
 	}
-	return "the file has no " + state.Printable(e.name) + " to build the model from: " + e.err.Error()
+	return err
+}
+
+// buildFrom returns any panic of build's as an error, since a config from a file can be anything.
+func buildFrom[C, M any](source configSource, given any, build func(C) M) (model M, err error) {
+	config, fits := given.(C)
+	origin := "building the model from the option Config"
+	switch {
+	case source.given && !fits:
+		return model, fmt.Errorf("%w: the option Config has a %T, and the model is built from a %s",
+			tensor.ErrArgument, given, reflect.TypeFor[C]())
+	case source.given:
+	case source.text == nil:
+		origin = "the file has no " + state.Printable(source.name) + " to build the model from (to give one, use serialize.Config)"
+	default:
+		origin = "building the model from the file's " + state.Printable(source.name)
+		if err := plain.DecodeConfig(source.text, reflect.ValueOf(&config).Elem()); err != nil {
+			return model, mismatch(source.name, err.Error())
+		}
+	}
+	defer func() {
+		switch cause := recover().(type) {
+		case nil:
+		case error:
+			err = fmt.Errorf("%s: %w", origin, cause)
+		default:
+			err = fmt.Errorf("%s: %v", origin, cause)
+		}
+	}()
+	return build(config), nil
 }
 
 // configField names the model's config field of the given type, if its declaration
@@ -95,7 +140,7 @@ func configField(model, config reflect.Type) (name string, wraps bool) {
 func onlyConfig(s *state.Snapshot, root string) string {
 	var names []string
 	for name := range s.Config {
-		if rest, ok := state.Within(name, root); ok && !strings.Contains(rest, ".") {
+		if rest, ok := fields.Within(name, root); ok && !strings.Contains(rest, ".") {
 			names = append(names, rest)
 		}
 	}
@@ -108,7 +153,7 @@ func onlyConfig(s *state.Snapshot, root string) string {
 // savedDType is that of the first parameter under root, by name.
 func savedDType(s *state.Snapshot, root string) tensor.DType {
 	for _, name := range slices.Sorted(maps.Keys(s.Params)) {
-		if _, ok := state.Within(name, root); ok {
+		if _, ok := fields.Within(name, root); ok {
 			return tensor.DType(cmp.Or(s.Params[name].HalfDType(), s.Arrays[name].DType))
 		}
 	}

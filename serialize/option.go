@@ -11,6 +11,10 @@ import (
 )
 
 // An Option changes Load or Open, unless it says otherwise. Giving one where it does not apply is an error.
+//
+// Skip and Accept take patterns, as optim.Matching does. A pattern chooses each name that it equals or matches by
+// the rules of [path.Match], and all that lies under that name: "model.head", "model.blocks.*.attn". A * spans dots.
+// One whose last part starts with a * is about how names end: "*bias".
 type Option struct {
 	name  string
 	apply func(*settings)
@@ -21,7 +25,10 @@ type settings struct {
 	renamings []state.Renaming
 	open      source.Opener
 	report    func(Problem)
-	given     []string
+	accounts  []*Account
+	// config is the option Config's.
+	config any
+	given  []string
 }
 
 func configure(op string, opts []Option) settings {
@@ -57,9 +64,27 @@ func Rename(from, to string) Option {
 	return Option{"Rename", func(s *settings) { s.renamings = append(s.renamings, state.Renaming{From: from, To: to}) }}
 }
 
-// Skip leaves out all that lies under these names, in the file and in the program. It is for SaveTorch too.
+// Skip leaves out all that these names or patterns choose, in the file and in the program. What was computed from a
+// parameter that is skipped, such as its moments, starts afresh. Skip is for Save and SaveTorch too.
 func Skip(names ...string) Option {
 	return Option{"Skip", func(s *settings) { s.Skip = append(s.Skip, names...) }}
+}
+
+// Accept lets the program differ from the file in what the patterns choose, and there it keeps the program's:
+// config such as "optimizer.groups.*.lr", a tensor of another shape, and whatever only one side has. What fits is
+// restored as usual, so the option can stay in the program. What was computed from the file's starts afresh.
+func Accept(patterns ...string) Option {
+	return Option{"Accept", func(s *settings) { s.Accept = append(s.Accept, patterns...) }}
+}
+
+// Explain has a load that succeeds write what it did to account. Without it, warnings go to log/slog.
+func Explain(account *Account) Option {
+	return Option{"Explain", func(s *settings) { s.accounts = append(s.accounts, account) }}
+}
+
+// Config has Open build the model from config, in place of the file's. It is for a file that has none, such as PyTorch's.
+func Config[C any](config C) Option {
+	return Option{"Config", func(s *settings) { s.config = config }}
 }
 
 // Report has SaveTorch call unseen for each thing that PyTorch has no place for.
@@ -72,6 +97,5 @@ func AllowMissing() Option {
 	return Option{"AllowMissing", func(s *settings) { s.AllowMissing = true }}
 }
 
-// KeepConfig accepts a file whose config differs, and keeps the program's: another
-// learning rate, say, or a longer schedule.
+// KeepConfig accepts a file whose config differs anywhere, and keeps the program's. [Accept] does that by name.
 func KeepConfig() Option { return Option{"KeepConfig", func(s *settings) { s.KeepConfig = true }} }

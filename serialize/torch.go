@@ -3,7 +3,6 @@ package serialize
 import (
 	"github.com/ferry/ferry/internal/checkpoint"
 	"github.com/ferry/ferry/internal/pytorch"
-	"github.com/ferry/ferry/internal/state"
 	"github.com/ferry/ferry/nn"
 )
 
@@ -19,11 +18,10 @@ func SaveTorch(path string, root any, opts ...Option) (err error) {
 	if err := s.allow("Skip", "Report"); err != nil {
 		return err
 	}
-	snapshot, err := state.Take(s.Op, root)
+	snapshot, err := s.take(path, root)
 	if err != nil {
 		return err
 	}
-	snapshot.Drop(s.Skip...)
 	_, isModule := root.(nn.Module)
 	return pytorch.Write(path, snapshot, isModule, s.report)
 }

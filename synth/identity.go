@@ -3,6 +3,7 @@ package synth
 import (
 	"errors"
 	"math"
+	"slices"
 
 	"github.com/ferry/ferry/tensor"
 )
@@ -29,7 +30,7 @@ func markOf(what string, values *tensor.Tensor, dtype tensor.DType) mark {
 	if dtype == tensor.Float16 || dtype == tensor.BFloat16 {
 		rounding = 5e-2
 	}
-	return mark{stored: own, tolerance: rounding, own: own, rounding: rounding, what: what}
+	return mark{stored: slices.Clone(own), tolerance: rounding, own: own, rounding: rounding, what: what}
 }
 
 // CheckState implements state.Checker.

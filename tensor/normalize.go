@@ -100,7 +100,7 @@ func BatchNorm(x, weight, bias *Tensor, eps float64) (y, mean, variance *Tensor)
 			return plain.cast(bias.wideDType())
 		}
 		slope, offset := everywhere(weighted).Mul(inverse).Mul(scale).DivScalar(-n), everywhere(plain).Mul(scale).DivScalar(-n)
-		if share.Weight() == 0 {
+		if share != nil && share.Rows == 0 {
 			return g.NewFull(0, g.shape()...)
 		}
 		correction := b.apply(backend.MulAdd, wide, centered.view(), perChannel(slope), perChannel(offset))

@@ -28,7 +28,9 @@ type guard struct {
 
 const suspectLimit = 1 << 24
 
-func (g *guard) beforeUpdate(params []*core.Tensor) *core.Tensor {
+func (g *guard) Warn(message string) { g.say("warning: %s", message) }
+
+func (g *guard) BeforeUpdate(params []*core.Tensor) *core.Tensor {
 	if g.scope == nil { // a hook is making an update of its own
 		return nil
 	}

@@ -76,7 +76,7 @@ func (t *Trainer) stopped(ctx, running context.Context, streams []*core.RNG) err
 
 // enter brings a share into a new scope and to the model.
 func (f *fitting) enter(scope *tensor.Scope, share data.Share) data.Batch {
-	f.ranks().Bind((*core.Scope)(scope), share, f.streams)
+	(*core.Scope)(scope).Bind(f.ranks().Share(share), f.streams)
 	return f.place(scope, share.Batch)
 }
 

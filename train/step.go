@@ -37,7 +37,7 @@ func (f *fitting) step(scope *tensor.Scope) (loss *tensor.Tensor, rate float64, 
 	if f.Data != nil {
 		loader = *f.Data
 	}
-	f.writes.Settle(false) // what the hooks wrote stays
+	f.writes.Forget() // what the hooks wrote stays
 	rewind, done := f.markStreams(), false
 	f.guard.scope = scope
 	defer func() {
@@ -51,7 +51,10 @@ func (f *fitting) step(scope *tensor.Scope) (loss *tensor.Tensor, rate float64, 
 				p.SetGrad("Fit", nil)
 			}
 		}
-		if f.writes.Settle(!done); !done {
+		if done {
+			f.writes.Forget()
+		} else {
+			f.writes.Undo()
 			if rewind(); f.Data != nil {
 				*f.Data = loader
 			}

@@ -21,7 +21,7 @@ type survey struct {
 	// dtype is SameDType for a model of several, which has to cast its inputs itself.
 	dtype   tensor.DType
 	allEval bool
-	writes  core.Journal
+	writes  *core.Journal
 	// moved reports whether the model is elsewhere by now.
 	moved func() bool
 }
@@ -72,7 +72,7 @@ func (f *fitting) look() error {
 		return err
 	}
 	f.survey, f.guard, s.params = s, guard{fitting: f}, s.run.Params()
-	s.writes.BeforeUpdate = f.guard.beforeUpdate
+	s.writes = core.NewJournal(&f.guard)
 	for _, held := range s.run.Tensors {
 		s.writes.Watch(held.Tensor)
 	}

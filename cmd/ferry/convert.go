@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -103,9 +102,10 @@ func keepModel(s *state.Snapshot) error {
 			return fmt.Errorf("%s is tied to %s, outside the model", name, first)
 		}
 	}
-	s.Drop(slices.Collect(maps.Keys(others))...)
+	s.Filter(func(name string) bool { return strings.HasPrefix(name, keys[at]+".") || name == keys[at] })
 	s.Rename([]state.Renaming{{From: keys[at]}})
-	s.Origin = nil
+	s.Origin, s.Declared, s.Original, s.Constants, s.SpentSkips = nil, nil, nil, nil, nil
+	delete(s.Layers, "")
 	return nil
 }
 

@@ -14,11 +14,17 @@ import (
 	"github.com/ferry/ferry/internal/walk"
 )
 
+// Share describes this rank's part of a batch. It is nil if there is one rank, or no batch.
+func (g *Group) Share(s data.Share) *core.Share {
+	if g.Size() == 1 || s.Total == 0 {
+		return nil
+	}
+	return &core.Share{First: s.First, Rows: s.Rows, Total: s.Total, Own: float64(s.Rows), All: float64(s.Total), Ranks: g}
+}
+
 // Bind makes a scope's batch this rank's share, and has the streams follow it until the scope is released.
 func (g *Group) Bind(scope *core.Scope, s data.Share, streams []*core.RNG) {
-	if g.Size() > 1 && s.Total > 0 {
-		scope.Bind(&core.Share{First: s.First, Rows: s.Rows, Total: s.Total, Ranks: g}, streams)
-	}
+	scope.Bind(g.Share(s), streams)
 }
 
 // AverageGradients gives each parameter the mean of the ranks' gradients. One that is absent on some counts as zero there.
@@ -62,18 +68,29 @@ func (t Tally) Add(name string, value, weight float64) {
 
 // Means returns the mean of each name over the ranks that have it.
 func (g *Group) Means(op string, own Tally) map[string]float64 {
+	means := map[string]float64{}
+	for name, pair := range g.Total(op, own) {
+		means[name] = pair[0] / pair[1]
+	}
+	return means
+}
+
+// Total adds up the ranks' tallies.
+func (g *Group) Total(op string, own Tally) Tally {
+	if g.Size() == 1 {
+		return own
+	}
 	var text bytes.Buffer
 	core.Must(op, gob.NewEncoder(&text).Encode(own))
-	total, means := Tally{}, map[string]float64{}
+	total := Tally{}
 	for _, text := range g.Gather(op, text.Bytes()) {
 		var theirs Tally
 		core.Must(op, gob.NewDecoder(bytes.NewReader(text)).Decode(&theirs))
 		for name, pair := range theirs {
 			total[name] = [2]float64{total[name][0] + pair[0], total[name][1] + pair[1]}
-			means[name] = total[name][0] / total[name][1]
 		}
 	}
-	return means
+	return total
 }
 
 // Broadcast gives root, on every rank, the state that it has on rank 0. It is as strict as loading a checkpoint.
@@ -95,7 +112,8 @@ func (g *Group) Broadcast(op string, root any) {
 	if g.Rank() > 0 {
 		snapshot, err := checkpoint.Read(bytes.NewReader(file), int64(len(file)))
 		if err == nil {
-			err = snapshot.Restore(root, state.Options{Op: op, Source: "rank 0", Destination: fmt.Sprint("rank ", g.Rank())})
+			opts := state.Options{Op: op, Source: "rank 0", Destination: fmt.Sprint("rank ", g.Rank()), Mirror: true}
+			_, err = snapshot.Restore(root, opts)
 		}
 		if err != nil {
 			core.Must(op, fmt.Errorf("the ranks have built different runs: %w", err))

@@ -35,7 +35,9 @@ func (c *Cloner) Clone(t *Tensor) *Tensor {
 func (c *Cloner) storage(s *storage) *storage {
 	if s != nil && c.storages[s] == nil {
 		twin := Call{Op: "Clone", site: s.site}.Convert(s.whole(), s.DType).storage
-		twin.master, c.storages[s] = c.storage(s.master), twin
+		twin.master, twin.origin = c.storage(s.master), s.origin
+		twin.unwritten.Store(s.unwritten.Load())
+		c.storages[s] = twin
 	}
 	return c.storages[s]
 }

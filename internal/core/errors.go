@@ -16,6 +16,7 @@ var (
 	ErrReleased    = errors.New("released tensor")
 	ErrNoDevice    = errors.New("no such device")
 	ErrOverflow    = errors.New("value too large")
+	ErrNotFinite   = errors.New("not finite")
 	ErrIndex       = backend.ErrIndex
 	ErrOutOfMemory = backend.ErrOutOfMemory
 )

@@ -11,9 +11,9 @@ import (
 
 // An Item is a tensor to be moved, and what its field's tag says about it.
 type Item struct {
-	Name       string
-	Tensor     *Tensor
-	Wide, Host bool
+	Name                string
+	Tensor              *Tensor
+	Wide, Host, Derived bool
 }
 
 // A family is the items that share one storage.
@@ -21,7 +21,7 @@ type family struct {
 	name          string
 	old           *storage
 	members, host []*Tensor
-	wide          bool
+	wide, derived bool
 	// based is set if the tensor that owns the storage is among the members.
 	based bool
 }
@@ -136,6 +136,7 @@ func families(items []Item) []*family {
 			return
 		}
 		f.wide = f.wide || item.Wide
+		f.derived = f.derived || item.Derived
 		if !seen[t] {
 			seen[t] = true
 			f.members, f.based = append(f.members, t), f.based || !t.isView
@@ -181,9 +182,10 @@ func (s *staging) move(f *family, device Device, dtype backend.DType) {
 	case !f.based && len(f.members) == 1:
 		// A lone view leaves its storage to the tensor that owns it.
 		t := f.members[0]
-		s.replace(t, s.convert(t.Wide(), to, dtype))
+		exact := over(old.exact(), nil, t.view.Offset, t.view.Shape, t.view.Strides)
+		s.replace(t, s.recast(f, exact, to, dtype))
 	case !f.based:
-		s.repoint(f.members, s.convert(old.wide().whole(), to, dtype))
+		s.repoint(f.members, s.recast(f, old.exact().whole(), to, dtype))
 	default:
 		if old.param != nil {
 			wide = castTo(old.wide().DType, dtype, true)
@@ -202,12 +204,35 @@ func (s *staging) move(f *family, device Device, dtype backend.DType) {
 	}
 }
 
+// exact is where s's values have been rounded least.
+func (s *storage) exact() *storage {
+	if s.origin != nil {
+		return s.origin
+	}
+	return s.wide()
+}
+
+// recast is convert for a family's elements. If those of a derived tensor are rounded, the result keeps an origin.
+func (s *staging) recast(f *family, exact *Tensor, to *site, dtype backend.DType) *storage {
+	heir := s.convert(exact, to, dtype)
+	rounds := dtype != exact.DType() && dtype.Size() <= exact.DType().Size()
+	keepsOrigin := f.old.origin != nil || f.derived && f.old.param == nil
+	switch {
+	case !rounds || !keepsOrigin:
+	case exact.storage == f.old.origin && exact.compact():
+		heir.origin = f.old.origin
+	default:
+		heir.origin = s.convert(exact, host, exact.DType())
+	}
+	return heir
+}
+
 // succeed stages new storage for a whole family, with a master if wide differs from dtype.
 func (s *staging) succeed(f *family, to *site, dtype, wide backend.DType) {
 	old, source := f.old, f.old.wide()
 	var full, rounded *storage
 	if source.site != to || source.DType != wide {
-		full = s.convert(source.whole(), to, wide)
+		full = s.recast(f, old.exact().whole(), to, wide)
 	}
 	if dtype != wide {
 		rounded = s.convert(source.whole(), to, dtype)
@@ -248,15 +273,19 @@ func (s *staging) repoint(members []*Tensor, heir *storage) {
 
 // replace gives t a compact storage of its own.
 func (s *staging) replace(t *Tensor, heir *storage) {
-	s.later(func() {
-		t.point(heir, 0, slices.Clone(t.Shape()), nil)
-		t.isView = false
-		t.settle(heir)
-	})
+	s.later(func() { t.own(heir, slices.Clone(t.Shape())) })
+}
+
+// own makes t all of heir, in row-major order.
+func (t *Tensor) own(heir *storage, shape []int) {
+	t.settle(heir)
+	t.point(heir, 0, shape, nil)
+	t.isView = false
 }
 
 // settle puts t on heir, outside any scope. A graph behind t does not survive.
 func (t *Tensor) settle(heir *storage) {
+	heir.inherit(t.storage)
 	t.storage, t.view.Buffer, t.scope = heir, &heir.Buffer, nil
 	if t.node != nil && heir.param == nil {
 		t.node = &node{op: t.node.op}

@@ -21,6 +21,7 @@ func (t *Tensor) MakeParam() {
 			t.storage.master = c.Convert(t, backend.Float32).storage
 		}
 		t.storage.keep()
+		t.storage.origin = nil
 		t.storage.param, t.scope, t.isView, t.node = t, nil, false, &node{leaf: t}
 	}
 	t.frozen = false
@@ -41,7 +42,11 @@ func (t *Tensor) Owner() *Tensor {
 func (t *Tensor) Frozen() bool { return t.frozen }
 
 // SetFrozen does nothing to a tensor that is not a parameter.
-func (t *Tensor) SetFrozen(frozen bool) { t.frozen = frozen && t.IsParam() }
+func (t *Tensor) SetFrozen(frozen bool) {
+	if t.IsParam() && t.frozen != frozen {
+		t.frozen = frozen
+	}
+}
 
 // NeedsGrad reports whether a gradient can flow from t to a parameter.
 func (t *Tensor) NeedsGrad() bool {
@@ -89,7 +94,7 @@ func (t *Tensor) Assign(op string, src *Tensor) {
 		src = c.Convert(src, src.DType())
 		defer src.Free()
 	}
-	if j := t.storage.journal.Load(); j != nil {
+	if j := t.storage.openJournal(); j != nil {
 		j.note(c, t)
 	}
 	t.Keep()
@@ -123,8 +128,19 @@ func (t *Tensor) ExposeGrad() *Tensor {
 	return t.grad
 }
 
+// OwnGrad is Grad for a caller that will overwrite it. A gradient that a user holds is left to the user.
+func (t *Tensor) OwnGrad(op string) *Tensor {
+	if t.grad != nil && t.grad.exposed {
+		t.SetGrad(op, t.grad)
+	}
+	return t.grad
+}
+
 // SetGrad replaces the pending gradient with a copy of g, or drops it if g is nil.
 func (t *Tensor) SetGrad(op string, g *Tensor) {
+	if g == nil && t.grad == nil {
+		return // and write nothing, since goroutines may share a frozen parameter
+	}
 	if g != nil {
 		c := Begin(op, t).Unscoped()
 		if g.Check(op); !slices.Equal(g.Shape(), t.Shape()) {

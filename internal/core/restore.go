@@ -7,19 +7,27 @@ import (
 )
 
 // A Restore gives many tensors new contents at once. Its methods panic with an
-// Error, and change nothing that is live; then Commit or Abandon ends it.
+// Error, and but for Resize change nothing that is live; then Commit or Abandon ends it.
 //
 // Sources are compact tensors on the host, which the Restore takes over.
-type Restore struct{ staging }
+type Restore struct {
+	staging
+	undo []func()
+}
 
 // NewRestore begins the operation op.
-func NewRestore(op string) *Restore { return &Restore{staging{op: op}} }
+func NewRestore(op string) *Restore { return &Restore{staging: staging{op: op}} }
 
 // Commit makes all the changes.
 func (r *Restore) Commit() { r.commit() }
 
 // Abandon makes none.
-func (r *Restore) Abandon() { r.abandon() }
+func (r *Restore) Abandon() {
+	for _, undo := range slices.Backward(r.undo) {
+		undo()
+	}
+	r.abandon()
+}
 
 // Later adds a change that cannot fail.
 func (r *Restore) Later(change func()) { r.later(change) }
@@ -66,11 +74,27 @@ func (r *Restore) Fill(t, src *Tensor, dtype backend.DType) {
 	default:
 		heir, shape := r.adopt(src, s.site, dtype), src.Shape()
 		r.later(func() {
-			t.point(heir, 0, shape, nil)
-			t.isView = false
-			t.settle(heir)
+			t.own(heir, shape)
+			heir.written()
 		})
 	}
+}
+
+// Resize gives a parameter another shape, without values, at once: so that what must fit it can be checked before
+// Commit. Abandon takes that back, and after Commit its views are stale.
+func (r *Restore) Resize(t *Tensor, shape []int) {
+	old, oldShape := t.storage, slices.Clone(t.Shape())
+	c := Call{Op: r.op, site: old.site}
+	heir := c.New(old.DType, shape...).storage
+	r.fresh = append(r.fresh, heir)
+	if old.master != nil {
+		heir.master = c.New(old.master.DType, shape...).storage
+		r.fresh = append(r.fresh, heir.master)
+	}
+	heir.param = t
+	t.own(heir, shape)
+	r.undo = append(r.undo, func() { t.own(old, oldShape) })
+	r.later(old.retire)
 }
 
 func (r *Restore) overwrite(s *storage, src *Tensor) {

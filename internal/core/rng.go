@@ -24,8 +24,11 @@ func (r *RNG) State() (seed, blocks uint64) { return r.seed, r.blocks.Load() }
 // SetState is the inverse of State.
 func (r *RNG) SetState(seed, blocks uint64) {
 	r.seed = seed
-	r.blocks.Store(blocks)
+	r.Seek(blocks)
 }
+
+// Seek sets the position alone.
+func (r *RNG) Seek(blocks uint64) { r.blocks.Store(blocks) }
 
 // Device is where the stream puts its tensors.
 func (r *RNG) Device() Device {

@@ -12,6 +12,8 @@ type Scope struct {
 	noGrad   bool
 	released bool
 	share    *Share
+	// labelMeans is nil unless a trainer has asked for them.
+	labelMeans *LabelMeans
 	// spent is for the scope of a backward pass.
 	spent *Tensor
 

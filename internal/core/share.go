@@ -1,12 +1,18 @@
 package core
 
-import "github.com/ferry/ferry/internal/backend"
+import (
+	"cmp"
+
+	"github.com/ferry/ferry/internal/backend"
+)
 
 // A Share says that a scope's batch is Rows samples of a global one of Total, from First on. A rank that
 // is left without samples has no Rows, and computes on one sample that counts for nothing.
 type Share struct {
 	First, Rows, Total int
-	Ranks              Ranks
+	// Own and All are the weights of this share's loss and of the global batch's: as a rule, Rows and Total.
+	Own, All float64
+	Ranks    Ranks
 }
 
 // Ranks are the processes that have the shares. All must make the same calls.
@@ -18,7 +24,11 @@ type Ranks interface {
 }
 
 // Bind must come before the scope is used. The streams' draws by sample join the scope, until it is released.
+// With a nil share it does nothing.
 func (s *Scope) Bind(share *Share, streams []*RNG) {
+	if share == nil {
+		return
+	}
 	s.share = share
 	for _, r := range streams {
 		r.scope.Store(s)
@@ -38,7 +48,16 @@ func (s *Share) Weight() float64 {
 	if s == nil {
 		return 1
 	}
-	return float64(s.Rows*s.Ranks.Size()) / float64(s.Total)
+	return s.Own * float64(s.Ranks.Size()) / s.All
+}
+
+// Portion is the part of a global count that the share's sum is to be divided by, so that Weight makes it a part of
+// the global mean. It is 1 for nil, and never zero.
+func (s *Share) Portion() float64 {
+	if s == nil {
+		return 1
+	}
+	return cmp.Or(s.Own, 1) / s.All
 }
 
 // Count adds up a number over the ranks that have samples. For nil it is n.

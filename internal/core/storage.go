@@ -27,6 +27,11 @@ type storage struct {
 	// losses are graphs that die at the next write.
 	losses  []weak.Pointer[node]
 	journal atomic.Pointer[Journal]
+	// origin is the same elements on the host, as they were before a cast rounded them. A tensor that a constructor
+	// computes keeps one until it is written to, since no checkpoint could give them back. It is never changed.
+	origin *storage
+	// unwritten is set by MarkUnwritten, until the next write.
+	unwritten atomic.Bool
 }
 
 func newStorage(op string, at *site, scope *Scope, dtype backend.DType, count int) *storage {
@@ -85,12 +90,22 @@ func (s *storage) exchange(other *storage) {
 // written ends the graphs that read the earlier values.
 func (s *storage) written() {
 	s.version++
+	s.origin = nil
+	if s.unwritten.Load() {
+		s.unwritten.Store(false)
+	}
 	for _, loss := range s.losses {
 		if n := loss.Value(); n != nil {
 			n.cut()
 		}
 	}
 	s.losses = s.losses[:0]
+}
+
+// inherit gives s what is known of the elements that have moved to it.
+func (s *storage) inherit(old *storage) {
+	s.journal.Store(old.journal.Load())
+	s.unwritten.Store(old.unwritten.Load())
 }
 
 // wide is where s's values are held in full.
@@ -103,3 +118,12 @@ func (s *storage) wide() *storage {
 
 // whole is a tensor of all the elements.
 func (s *storage) whole() *Tensor { return over(s, nil, 0, []int{s.count}, nil) }
+
+// MarkUnwritten makes Unwritten true until t's elements are written to. Moves and casts do not count.
+func (t *Tensor) MarkUnwritten() { t.storage.unwritten.Store(true) }
+
+// Unwritten reports whether t is as it was at MarkUnwritten.
+func (t *Tensor) Unwritten() bool { return t.storage.unwritten.Load() }
+
+// Version grows with each write to t's elements.
+func (t *Tensor) Version() uint64 { return t.storage.version }

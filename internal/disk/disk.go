@@ -3,13 +3,13 @@
 package disk
 
 import (
-	"crypto/rand"
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
-	"strings"
 	"syscall"
+	"time"
 )
 
 // An Op is a kind of call.
@@ -33,12 +33,23 @@ var Intercept = func(_ Op, _, _ string, call func() error) error { return call()
 type File struct{ os *os.File }
 
 // Create opens a file for writing, with more flags of os.OpenFile.
-func Create(path string, flags int) (f File, err error) {
+func Create(path string, flags int) (File, error) { return create(path, flags, 0o666) }
+
+func create(path string, flags int, mode fs.FileMode) (f File, err error) {
 	err = Intercept(Creating, path, "", func() (err error) {
-		f.os, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|flags, 0o666)
+		f.os, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|flags, mode)
 		return err
 	})
 	return f, err
+}
+
+// Write implements io.Writer.
+func (f File) Write(data []byte) (n int, err error) {
+	err = Intercept(Writing, f.os.Name(), "", func() (err error) {
+		n, err = f.os.Write(data)
+		return err
+	})
+	return n, err
 }
 
 // WriteAt implements io.WriterAt.
@@ -66,9 +77,35 @@ func (f File) Close() error {
 	return f.os.Close()
 }
 
-// Rename is os.Rename.
+// Rename is os.Rename. On Windows a file cannot be renamed or replaced while a scanner or a reader has it open, so
+// there it tries for about two seconds.
 func Rename(from, to string) error {
-	return Intercept(Renaming, from, to, func() error { return os.Rename(from, to) })
+	const longestPause = 1024 * time.Millisecond
+	for pause := time.Millisecond; ; pause *= 2 {
+		err := Intercept(Renaming, from, to, func() error { return os.Rename(from, to) })
+		if err == nil || !isBusy(err) || pause > longestPause {
+			return err
+		}
+		time.Sleep(pause)
+	}
+}
+
+// isBusy reports whether an error may only mean that another program has the file open. Tests replace it.
+var isBusy = func(err error) bool {
+	const accessDenied, sharingViolation = syscall.Errno(5), syscall.Errno(32)
+	return runtime.GOOS == "windows" && (errors.Is(err, accessDenied) || errors.Is(err, sharingViolation))
+}
+
+// MakeFolder is os.MkdirAll, after which the folder's name is durable if its parent can be read.
+func MakeFolder(dir string) error {
+	if _, err := os.Stat(dir); err == nil {
+		return nil
+	}
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return err
+	}
+	_ = SyncFolder(filepath.Dir(filepath.Clean(dir)))
+	return nil
 }
 
 // Remove is os.Remove.
@@ -91,33 +128,4 @@ func SyncFolder(dir string) error {
 		}
 		return errors.Join(err, f.Close())
 	})
-}
-
-// IsTemporary reports whether a file's name is one that Replace gives.
-func IsTemporary(name string) bool {
-	return strings.HasPrefix(name, ".ferry-") && strings.HasSuffix(name, ".tmp")
-}
-
-// Replace has fill write a temporary file, and then gives it the name path for good.
-func Replace(path string, fill func(File) error) error {
-	// os.CreateTemp would keep the file from the owner's group.
-	temporary := filepath.Join(filepath.Dir(path), ".ferry-"+rand.Text()+".tmp")
-	f, err := Create(temporary, os.O_EXCL)
-	if err != nil {
-		return err
-	}
-	if err = fill(f); err == nil {
-		err = f.Sync()
-	}
-	if closeErr := f.Close(); err == nil {
-		err = closeErr
-	}
-	if err == nil {
-		err = Rename(temporary, path)
-	}
-	if err != nil {
-		_ = Remove(temporary)
-		return err
-	}
-	return SyncFolder(filepath.Dir(path))
 }

@@ -24,11 +24,12 @@ const (
 	Skip
 	Inline
 	Optional
+	Mode
 )
 
 var words = map[string]Tag{
 	"state": State, "config": Config, "wide": Wide, "derived": Derived, "host": Host,
-	"ref": Ref, "-": Skip, "inline": Inline, "optional": Optional,
+	"ref": Ref, "-": Skip, "inline": Inline, "optional": Optional, "mode": Mode | State,
 }
 
 // Has reports whether t has any of the words in other.
@@ -49,38 +50,65 @@ func (f Field) In(v reflect.Value) reflect.Value {
 }
 
 type declaration struct {
-	fields []Field
-	err    error
+	fields   []Field
+	delegate Delegate
+	err      error
 }
 
 var declarations sync.Map // by reflect.Type
 
 // Of lists a struct type's fields, those tagged "-" included.
 func Of(t reflect.Type) ([]Field, error) {
+	d := declared(t)
+	return d.fields, d.err
+}
+
+func declared(t reflect.Type) *declaration {
 	cached, ok := declarations.Load(t)
 	if !ok {
-		cached, _ = declarations.LoadOrStore(t, declare(t))
+		cached, _ = declarations.LoadOrStore(t, new(declare(t)))
 	}
-	d := cached.(declaration)
-	return d.fields, d.err
+	return cached.(*declaration)
+}
+
+// A Delegate is a blank field through which a struct has methods for ferry's own packages, without exporting them.
+type Delegate interface {
+	// For returns what has those methods, given a pointer to the struct.
+	For(owner any) any
+}
+
+// Methods returns what to ask for the methods of an addressable struct: its delegate's answer, or a pointer to it.
+func Methods(v reflect.Value) any {
+	pointer := v.Addr().Interface()
+	if delegate := declared(v.Type()).delegate; delegate != nil {
+		return delegate.For(pointer)
+	}
+	return pointer
 }
 
 func declare(t reflect.Type) (d declaration) {
 	for i := range t.NumField() {
 		f := t.Field(i)
 		if f.Name == "_" {
+			if delegate, ok := reflect.TypeAssert[Delegate](reflect.Zero(f.Type)); ok {
+				d.delegate = delegate
+			}
 			continue
 		}
 		field := Field{Name: SnakeCase(f.Name), Type: f.Type, Embedded: f.Anonymous, index: i}
 		for word := range strings.FieldsFuncSeq(f.Tag.Get("ferry"), func(r rune) bool { return r == ',' || r == ' ' }) {
 			if words[word] == 0 {
-				d.err = fmt.Errorf("field %s of %s has the tag %q, which is not state, config, wide, derived, host, ref, inline, optional or -",
+				d.err = fmt.Errorf("field %s of %s has the tag %q, which is not "+
+					"state, mode, config, wide, derived, host, ref, inline, optional or -",
 					f.Name, t, word)
 			}
 			field.Tag |= words[word]
 		}
 		if field.Tag.Has(State) && field.Tag.Has(Config) {
 			d.err = fmt.Errorf("field %s of %s is tagged both state and config", f.Name, t)
+		}
+		if field.Tag.Has(Mode) && f.Type.Kind() != reflect.Bool {
+			d.err = fmt.Errorf("field %s of %s is tagged mode, and only a bool can be", f.Name, t)
 		}
 		d.fields = append(d.fields, field)
 	}

@@ -31,8 +31,17 @@ var basicTypes = func() map[string]reflect.Type {
 	return types
 }()
 
+// configTypes are more that DecodeConfig can make.
+var configTypes = map[string]reflect.Type{}
+
+// RegisterConfig lets DecodeConfig make values of T behind an interface. It is for a package's init.
+func RegisterConfig[T any]() {
+	t := reflect.TypeFor[T]()
+	configTypes[t.String()] = t
+}
+
 // Decode writes what Encode stored into an addressable value, through the journal.
-// Pointers and maps that exist are filled in place, since others may share them.
+// Pointers, maps and slices of the right length are filled in place, since others may share them.
 func Decode(text json.RawMessage, v reflect.Value, journal *Journal) error {
 	return decoder{journal: journal}.text(text, v)
 }
@@ -48,6 +57,9 @@ type decoder struct {
 	depth   int
 }
 
+type object = map[string]any
+
+// parse returns the whole tree of a stored value.
 func parse(text json.RawMessage) (tree any, err error) {
 	r := json.NewDecoder(bytes.NewReader(text))
 	r.UseNumber()
@@ -56,11 +68,48 @@ func parse(text json.RawMessage) (tree any, err error) {
 }
 
 func (d decoder) text(text json.RawMessage, v reflect.Value) error {
-	tree, err := parse(text)
+	tree, err := parseTop(text)
 	if err != nil {
 		return err
 	}
 	return d.decode(tree, v)
+}
+
+// parseTop is parse, but of a long text it leaves the lists and objects below the top as json.RawMessage. A whole
+// tree would take ten times the memory of the value.
+func parseTop(text json.RawMessage) (any, error) {
+	const long = 1 << 16
+	switch {
+	case len(text) > long && text[0] == '[':
+		var parts []json.RawMessage
+		err := json.Unmarshal(text, &parts)
+		list := make([]any, len(parts))
+		for i, part := range parts {
+			list[i] = unlessScalar(part)
+		}
+		return list, err
+	case len(text) > long && text[0] == '{':
+		var parts map[string]json.RawMessage
+		err := json.Unmarshal(text, &parts)
+		table := make(object, len(parts))
+		for key, part := range parts {
+			table[key] = unlessScalar(part)
+		}
+		return table, err
+	}
+	return parse(text)
+}
+
+// unlessScalar leaves valid JSON as it is, unless it is a scalar.
+func unlessScalar(text json.RawMessage) any {
+	switch first := text[0]; {
+	case first == '[' || first == '{':
+		return text
+	case first == '-' || first >= '0' && first <= '9':
+		return json.Number(text)
+	}
+	scalar, _ := parse(text)
+	return scalar
 }
 
 func mismatch(tree any, t reflect.Type) error {
@@ -85,7 +134,11 @@ func unwrap(tree any, form string) (data []byte, ok bool) {
 }
 
 func (d decoder) decode(tree any, v reflect.Value) error {
-	if d.depth++; d.depth > fields.MaxDepth {
+	if text, unparsed := tree.(json.RawMessage); unparsed {
+		return d.text(text, v)
+	}
+	d.depth++
+	if d.depth > fields.MaxDepth {
 		return errTooDeep
 	}
 	if c, ok := codecOf(v); ok {
@@ -116,17 +169,14 @@ func (d decoder) decode(tree any, v reflect.Value) error {
 	case kind == reflect.Map && isTable:
 		return d.table(table, v)
 	case kind == reflect.Slice && isList:
-		d.journal.Set(v, reflect.MakeSlice(v.Type(), len(list), len(list)))
-		d.journal = nil // the new elements are nobody's yet
-		return d.list(list, v)
+		return d.slice(list, v)
 	case kind == reflect.Array && isList && len(list) == v.Len():
 		return d.list(list, v)
 	}
-	fresh := reflect.New(v.Type()).Elem()
-	if !scalar(tree, fresh) {
+	d.journal.Keep(v)
+	if !scalar(tree, v) {
 		return mismatch(tree, v.Type())
 	}
-	d.journal.Set(v, fresh)
 	return nil
 }
 
@@ -183,6 +233,16 @@ func (d decoder) list(list []any, v reflect.Value) error {
 	return nil
 }
 
+func (d decoder) slice(list []any, v reflect.Value) error {
+	fresh, inner := reflect.MakeSlice(v.Type(), len(list), len(list)), d
+	inner.journal = nil // the new elements are nobody's yet
+	if err := inner.list(list, fresh); err != nil {
+		return err
+	}
+	d.journal.Fill(v, fresh)
+	return nil
+}
+
 func (d decoder) table(table object, v reflect.Value) error {
 	fresh, inner := reflect.MakeMap(v.Type()), d
 	inner.journal = nil
@@ -204,7 +264,11 @@ func (d decoder) table(table object, v reflect.Value) error {
 func (d decoder) dynamic(table object, v reflect.Value) error {
 	for name, tree := range table {
 		var value reflect.Value
-		switch basic := basicTypes[name]; {
+		basic := basicTypes[name]
+		if d.config && configTypes[name] != nil {
+			basic = configTypes[name]
+		}
+		switch {
 		case !v.IsNil() && v.Elem().Type().String() == name:
 			value = fields.Addressable(v.Elem())
 		case basic != nil && basic.AssignableTo(v.Type()):
@@ -221,15 +285,15 @@ func (d decoder) dynamic(table object, v reflect.Value) error {
 }
 
 func (d decoder) structure(table object, v reflect.Value) error {
-	all, err := fields.Of(v.Type())
-	if err != nil {
-		return err
+	l := layoutOf(v.Type())
+	if l.err != nil {
+		return l.err
 	}
 	used := 0
-	for _, f := range all {
+	for _, f := range l.stored {
 		tree, present := table[f.Name]
 		switch {
-		case !stored(f) || !present && d.config:
+		case !present && d.config:
 			continue
 		case !present:
 			return fmt.Errorf("the stored %s has no field %s", v.Type(), f.Name)

@@ -93,7 +93,7 @@ func (e *exporter) place(name string) (d *pickle.Dict, key string, inModule bool
 	for e.dicts[prefix] == nil {
 		prefix, _ = parent(prefix)
 	}
-	rest, _ := state.Within(name, prefix)
+	rest, _ := fields.Within(name, prefix)
 	field, key, inModule := strings.Cut(rest, ".")
 	if d = e.dicts[prefix]; !inModule {
 		return d, field, false
@@ -127,7 +127,7 @@ func (e *exporter) tensors() {
 	// PyTorch lists what is tied under each of its names.
 	for _, name := range slices.SortedFunc(maps.Keys(arrays), order) {
 		for first := name; first != ""; first, _ = parent(first) {
-			rest, _ := state.Within(name, first)
+			rest, _ := fields.Within(name, first)
 			for _, alias := range slices.Sorted(slices.Values(aliases[first])) {
 				d, key, _ := e.place(join(alias, rest))
 				d.Set(key, arrays[name])
@@ -221,7 +221,7 @@ func counter(steps *state.Array) *state.Array {
 }
 
 func (e *exporter) scheduler(name string) {
-	if _, holds := state.Within(e.schedulers[name].name, name); holds {
+	if _, holds := fields.Within(e.schedulers[name].name, name); holds {
 		e.refuse(name, "a scheduler's state_dict cannot hold its optimizer; save a struct that has both")
 		return
 	}

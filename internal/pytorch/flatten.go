@@ -6,6 +6,7 @@ import (
 	"maps"
 	"strconv"
 
+	"github.com/ferry/ferry/internal/fields"
 	"github.com/ferry/ferry/internal/pickle"
 	"github.com/ferry/ferry/internal/state"
 	"github.com/ferry/ferry/internal/torchfile"
@@ -152,9 +153,9 @@ func (r *Run) Rename(rules []state.Renaming) (clash string) {
 }
 
 // Drop is the snapshot's, for the optimizers and schedulers too.
-func (r *Run) Drop(prefixes ...string) {
-	r.Snapshot.Drop(prefixes...)
+func (r *Run) Drop(patterns ...string) {
+	r.Snapshot.Drop(patterns...)
 	for _, table := range []map[string]*pickle.Dict{r.optimizers, r.schedulers} {
-		maps.DeleteFunc(table, func(name string, _ *pickle.Dict) bool { return state.WithinAny(name, prefixes) })
+		maps.DeleteFunc(table, func(name string, _ *pickle.Dict) bool { return fields.Patterns(patterns).Choose(name) })
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/ferry/ferry/internal/fields"
 	"github.com/ferry/ferry/internal/pickle"
 	"github.com/ferry/ferry/internal/state"
 	"github.com/ferry/ferry/internal/walk"
@@ -46,12 +47,12 @@ func (r *Run) Match(root any, opts state.Options) ([]state.Problem, error) {
 		m.position = max(m.position, positionOf(d))
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.optimizers)) {
-		if own, inside := state.Within(name, opts.Subtree); inside {
+		if own, inside := fields.Within(name, opts.Subtree); inside {
 			m.optimizer(name, own)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.schedulers)) {
-		if own, inside := state.Within(name, opts.Subtree); inside {
+		if own, inside := fields.Within(name, opts.Subtree); inside {
 			m.scheduler(name, own)
 		}
 	}
@@ -72,7 +73,7 @@ func (m *matcher) findAliases() {
 	}
 	for name := range m.ours.Params {
 		for first := name; first != ""; first, _ = parent(first) {
-			rest, _ := state.Within(name, first)
+			rest, _ := fields.Within(name, first)
 			for _, alias := range byFirst[first] {
 				m.aliases[name] = append(m.aliases[name], join(alias, rest))
 			}
@@ -84,6 +85,11 @@ func (m *matcher) problem(name, format string, args ...any) {
 	m.problems = append(m.problems, state.Problem{Name: cmp.Or(name, "the root"), Detail: fmt.Sprintf(format, args...)})
 }
 
+// keepsSchedule reports whether the options accept another schedule in the scheduler of this name.
+func (m *matcher) keepsSchedule(own string) bool {
+	return m.KeepConfig || m.Accept.Choose(join(m.Subtree, join(own, "schedule")))
+}
+
 // reportAbsent lists the program's optimizers and schedulers that the file lacks, which would else start afresh in silence.
 func (m *matcher) reportAbsent() {
 	if m.ours == nil || m.AllowMissing {
@@ -92,7 +98,7 @@ func (m *matcher) reportAbsent() {
 	for _, own := range slices.Concat(slices.Sorted(maps.Keys(m.ours.optimizers)), slices.Sorted(maps.Keys(m.ours.schedulers))) {
 		name := join(m.Subtree, own)
 		owner, _ := parent(own)
-		if m.optimizers[name] == nil && m.schedulers[name] == nil && !state.WithinAny(name, m.Skip) && m.ours.schedulers[owner] == nil {
+		if m.optimizers[name] == nil && m.schedulers[name] == nil && !m.Skip.Choose(name) && !m.Accept.Choose(name) && m.ours.schedulers[owner] == nil {
 			m.problem(own, "not in the file (to keep its current state, use serialize.AllowMissing)")
 		}
 	}
@@ -213,14 +219,19 @@ func (m *matcher) scheduler(name, own string) {
 	o := m.ours.schedulers[own]
 	c := o.course(int(position))
 	if p, ok := plateauOf(m.ours, own); ok {
-		m.compare(own, c.plateauSettings(p), d)
+		if !m.keepsSchedule(own) {
+			m.compare(own, c.plateauSettings(p), d)
+		}
 		m.countCuts(name, o, p)
+		return
+	}
+	if m.keepsSchedule(own) {
 		return
 	}
 	before := len(m.problems)
 	m.compare(own, c.settings(scheduleOf(m.ours.Config[join(own, "schedule")])), d)
 	for _, slot := range m.found.Values {
-		if slot.Name != join(own, "schedule") || m.KeepConfig || len(m.problems) > before {
+		if slot.Name != join(own, "schedule") || len(m.problems) > before {
 			continue
 		}
 		// This also covers the functions, which no file holds.
@@ -236,7 +247,7 @@ func (m *matcher) scheduler(name, own string) {
 // compare reports the settings that differ. A function, on either side, has none.
 func (m *matcher) compare(name string, ours, theirs pickle.Value) {
 	switch d := dict(ours); {
-	case m.KeepConfig || d.Has("lr_lambdas") || dict(theirs).Has("lr_lambdas"):
+	case d.Has("lr_lambdas") || dict(theirs).Has("lr_lambdas"):
 	case d != nil:
 		for key, value := range d.All() {
 			if !slices.Contains([]pickle.Value{"last_epoch", "_last_lr", "base_lrs", "_step_count", "T_cur", "T_i", "_scale_fn_custom"}, key) {

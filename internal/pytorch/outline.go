@@ -102,7 +102,7 @@ func (o *optimizer) baseRate(group int) float64 { return read[float64](o.config(
 func (o *optimizer) slots() map[string][]string {
 	slots := map[string][]string{}
 	for _, name := range slices.Sorted(maps.Keys(o.in.Arrays)) {
-		if rest, ok := state.Within(name, o.join("state")); ok {
+		if rest, ok := fields.Within(name, o.join("state")); ok {
 			key, slot := parent(rest)
 			slots[key] = append(slots[key], slot)
 		}

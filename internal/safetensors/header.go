@@ -20,14 +20,17 @@ import (
 
 const (
 	metadataKey = "__metadata__"
-	// maxHeader is the format's own limit.
-	maxHeader = 100_000_000
+	// MaxHeader is the format's own limit.
+	MaxHeader = 100_000_000
 	// alignment is that of the first tensor in a file that Encode begins.
 	alignment = 64
 )
 
 // ErrFormat is wrapped by the error for a file that breaks the format.
 var ErrFormat = errors.New("damaged, or not a safetensors file")
+
+// ErrTooLong is wrapped by Encode's error for a header that is over the limit.
+var ErrTooLong = errors.New("the header is too long")
 
 var dtypeNames = map[backend.DType]string{
 	backend.Float32: "F32", backend.Float64: "F64", backend.Float16: "F16", backend.BFloat16: "BF16",
@@ -89,8 +92,8 @@ func (h *Header) Encode() ([]byte, error) {
 	}
 	raw = append(raw, '}')
 	raw = append(raw, bytes.Repeat([]byte{' '}, -len(raw)&(alignment-1))...)
-	if len(raw)-8 > maxHeader {
-		return nil, fmt.Errorf("the names and plain values take %d bytes, and the format allows %d; keep large data in tensors", len(raw), maxHeader)
+	if len(raw)-8 > MaxHeader {
+		return nil, fmt.Errorf("%w: it takes %d bytes, and the format allows %d", ErrTooLong, len(raw), MaxHeader)
 	}
 	binary.LittleEndian.PutUint64(raw, uint64(len(raw)-8))
 	return raw, nil
@@ -110,7 +113,7 @@ func Read(r io.ReaderAt, size int64) (*Header, error) {
 		return nil, err
 	}
 	length := binary.LittleEndian.Uint64(start)
-	if start[8] != '{' || length > maxHeader {
+	if start[8] != '{' || length > MaxHeader {
 		return nil, damaged("it starts with %q", start)
 	}
 	if int64(length) > size-8 {

@@ -134,23 +134,21 @@ func (f *File) readShards(open Opener, path string) error {
 	return nil
 }
 
-// Prepare renames and drops entries, and matches PyTorch's optimizers and schedulers with root, which may be nil.
+// Prepare renames entries, and matches PyTorch's optimizers and schedulers with root, which may be nil.
 // It returns what does not fit.
 func (f *File) Prepare(root any, rules []state.Renaming, opts state.Options) ([]state.Problem, error) {
-	var names interface {
-		Rename([]state.Renaming) string
-		Drop(...string)
-	} = f.Snapshot
+	rename := f.Rename
 	if f.torch != nil {
-		names = f.torch
+		rename = f.torch.Rename
 	}
 	if len(rules) > 0 {
-		if clash := names.Rename(rules); clash != "" {
+		if clash := rename(rules); clash != "" {
 			return nil, &state.Mismatch{Problems: []state.Problem{{Name: clash, Detail: "Rename gives this name to two entries"}}}
 		}
 	}
-	if names.Drop(opts.Skip...); f.torch == nil {
+	if f.torch == nil {
 		return nil, nil
 	}
+	f.torch.Drop(opts.Skip...)
 	return f.torch.Match(root, opts)
 }

@@ -1,7 +1,6 @@
 package state
 
 import (
-	"maps"
 	"reflect"
 	"slices"
 	"strconv"
@@ -14,39 +13,82 @@ import (
 	"github.com/ferry/ferry/tensor"
 )
 
-// survey notes under which prefixes the snapshot has something.
-func (r *restoration) survey() {
-	r.occupied = map[string]bool{}
-	names := slices.Concat(slices.Collect(r.entries()), slices.Collect(maps.Keys(r.Ties)),
-		slices.Collect(maps.Keys(r.Blanks)), slices.Collect(maps.Keys(r.Containers)))
-	for _, name := range names {
-		for prefix := range prefixes(name) {
-			if r.occupied[prefix] {
-				break
-			}
-			r.occupied[prefix] = true
-		}
+// growth is what a restoration knows about filling the destination's blank places.
+type growth struct {
+	// made has the names of the structs and containers that were blank.
+	made map[string]bool
+	// created names the parameters and config within those.
+	created []string
+	// pointers has the destination's pointer for each stored name that another is tied to.
+	pointers map[string]reflect.Value
+	// room is how many more elements containers may be given, and nilRoom how many more beyond that if they can be nil.
+	room, nilRoom int
+}
+
+// A nil element takes no space in a file, so a short file could ask for any number of them.
+const mostNilElements = 1 << 22
+
+func (r *restoration) prepareGrowth() {
+	r.occupied = prefixesOf(r.names())
+	r.growth = growth{
+		made:     map[string]bool{},
+		pointers: map[string]reflect.Value{},
+		room:     1<<16 + 4*len(r.occupied),
+		nilRoom:  mostNilElements,
 	}
-	// A container may have nil elements, but a short file cannot ask for millions.
-	r.room = 1<<16 + 4*len(names)
+	for _, first := range r.Ties {
+		r.pointers[first] = reflect.Value{}
+	}
 }
 
 // grow makes the containers and structs that are still blank, and gives a history
 // the stored length, before the walker looks inside them.
 func (r *restoration) grow(slot walk.Slot) {
+	switch {
+	case slot.Tag.Has(fields.Derived) || r.leftAlone(slot.Name):
+	case slot.Value.Kind() == reflect.Pointer:
+		r.growPointer(slot)
+	case !r.leftOut(slot):
+		r.growContainer(slot)
+	}
+}
+
+func (r *restoration) growPointer(slot walk.Slot) {
 	v, name := slot.Value, r.stored(slot.Name)
-	if slot.Tag.Has(fields.Derived) || r.leftOut(slot) {
-		return
-	}
-	if v.Kind() == reflect.Pointer {
-		// An embedded struct has its parent's name, and a tie may lead back to a parent.
-		_, tied := r.Ties[fields.Join(r.Subtree, slot.Name)]
-		if r.occupied[name] && !tied && !slot.Tag.Has(fields.Inline) && r.writable(slot) {
-			r.journal.Set(v, reflect.New(v.Type().Elem()))
-			r.made[slot.Name] = true
+	_, tied := r.Ties[fields.Join(r.Subtree, slot.Name)]
+	first, shared := r.pointers[name]
+	switch {
+	case !v.IsNil():
+		if !r.occupied[name] && r.isElementOfState(slot) {
+			r.journal.Set(v, reflect.Zero(v.Type()))
 		}
-		return
+	case r.leftOut(slot) || slot.Tag.Has(fields.Inline): // an embedded struct has its parent's name
+	case tied:
+		if first.IsValid() && first.Type() == v.Type() && r.writable(slot) {
+			r.journal.Set(v, first)
+		}
+	case r.occupied[name] && r.writable(slot):
+		r.journal.Set(v, reflect.New(v.Type().Elem()))
+		r.made[slot.Name] = true
 	}
+	if shared && !first.IsValid() && !v.IsNil() {
+		r.pointers[name] = fields.Addressable(v)
+	}
+}
+
+// isElementOfState reports whether a slot is in a container that is state, such as a ring, where nil is a value too.
+func (r *restoration) isElementOfState(slot walk.Slot) bool {
+	if !slot.Tag.Has(fields.State) || slot.Copy || r.Foreign {
+		return false
+	}
+	parent := fields.Parent(slot.Name)
+	_, inContainer := r.Containers[r.stored(parent)]
+	_, notAnIndex := strconv.Atoi(strings.TrimPrefix(slot.Name[len(parent):], "."))
+	return inContainer || notAnIndex == nil && !r.AllowMissing
+}
+
+func (r *restoration) growContainer(slot walk.Slot) {
+	v, name := slot.Value, r.stored(slot.Name)
 	want, ok := r.Containers[name]
 	if !ok && v.Len() == 0 {
 		want, ok = r.guessContainer(name, v.Type()), true
@@ -55,26 +97,45 @@ func (r *restoration) grow(slot walk.Slot) {
 	if !ok || v.Len() > 0 && !slot.Tag.Has(fields.Host|fields.State) || v.Len() == 0 && size == 0 {
 		return
 	}
-	if r.room -= size; r.room < 0 || want.Len < 0 {
-		r.problem(slot.Name, "%s claims %d elements, far more than it holds", r.source, size)
+	if want.Len < 0 || !r.afford(size-v.Len(), v.Type().Elem()) {
+		r.problem(slot.Name, "%s claims %d elements, far more than it holds; if that is right, make them before loading",
+			r.source, size)
 		return
 	}
-	if r.made[slot.Name] = v.Len() == 0; v.Kind() == reflect.Map {
+	if v.Len() == 0 {
+		r.made[slot.Name] = true
+	}
+	if v.Kind() == reflect.Map {
 		r.growMap(slot, want.Keys)
 	} else if r.writable(slot) {
 		fresh := reflect.MakeSlice(v.Type(), want.Len, want.Len)
 		if reusable(v.Type().Elem()) {
 			reflect.Copy(fresh, v)
 		}
-		r.journal.Set(v, fresh)
+		r.journal.Fill(v, fresh)
 	}
 }
 
+// afford reports whether the file may add so many elements to a container.
+func (r *restoration) afford(more int, element reflect.Type) bool {
+	kind := element.Kind()
+	if kind == reflect.Pointer || kind == reflect.Interface || kind == reflect.Slice || kind == reflect.Map {
+		free := min(max(more, 0), r.nilRoom)
+		more, r.nilRoom = more-free, r.nilRoom-free
+	}
+	r.room -= max(more, 0)
+	return r.room >= 0
+}
+
+// isMade reports whether a name lies in something that this restoration made, which has had no constructor.
+func (r *restoration) isMade(name string) bool {
+	_, made := lookUp(r.made, name)
+	return made
+}
+
 // leftOut reports whether a blank slot is one that its constructor chose not to fill.
-// A struct that this restoration made has had no constructor.
 func (r *restoration) leftOut(slot walk.Slot) bool {
-	return slot.Tag.Has(fields.Optional) && !r.made[""] &&
-		!slices.ContainsFunc(slices.Collect(prefixes(slot.Name)), func(prefix string) bool { return r.made[prefix] })
+	return slot.Tag.Has(fields.Optional) && !r.isMade(slot.Name)
 }
 
 // guessContainer reads a container's size from the names, where the index does not have it.
@@ -87,7 +148,7 @@ func (r *restoration) guessContainer(name string, t reflect.Type) (c Container) 
 		return c
 	}
 	for stored := range r.Arrays {
-		if key, ok := Within(stored, name); ok && key != "" {
+		if key, ok := fields.Within(stored, name); ok && key != "" {
 			if t.Elem() != walk.TensorType {
 				key, _, _ = strings.Cut(key, ".")
 			}

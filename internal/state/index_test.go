@@ -39,7 +39,7 @@ func FuzzIndex(f *testing.F) {
 			return
 		}
 		root := &tree{}
-		err := s.Restore(root, state.Options{Op: "Load", AllowMissing: true})
+		_, err := s.Restore(root, state.Options{Op: "Load", AllowMissing: true})
 		if after := testkit.Bytes(t, root); err != nil {
 			require.Equal(t, fresh, after)
 		}

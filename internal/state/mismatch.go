@@ -36,6 +36,16 @@ func (m *Mismatch) Error() string {
 	return b.String()
 }
 
+// Outgrown is a Mismatch with a run that has replaced parts of itself, which the program builds as they began.
+type Outgrown struct{ Mismatch *Mismatch }
+
+func (o *Outgrown) Unwrap() error { return o.Mismatch }
+
+func (o *Outgrown) Error() string {
+	return o.Mismatch.Error() + "\nthe run has replaced parts of itself since it began, and a file holds no code to make " +
+		"them again: build them as the run left them, or replace them between two calls of Fit, which a restart repeats"
+}
+
 // Printable quotes text from a file if it could act on a terminal.
 func Printable(text string) string {
 	if strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) }) {

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 
-	"github.com/ferry/ferry/internal/backend"
 	"github.com/ferry/ferry/internal/core"
 	"github.com/ferry/ferry/internal/fields"
 	"github.com/ferry/ferry/internal/plain"
@@ -20,11 +20,13 @@ type Options struct {
 	File bool
 	// Source and Destination, if they are set, are what messages call the two sides.
 	Source, Destination string
+	// Mirror gives the root the snapshot's flags, whatever the two have declared.
+	Mirror bool
 	// Subtree is the name in the snapshot that the root corresponds to.
 	Subtree                  string
 	AllowMissing, KeepConfig bool
-	// Skip names what has been dropped from the snapshot, and stays as it is in the root.
-	Skip []string
+	// Skip chooses what stays as it is in the root, and Accept what stays if it does not fit.
+	Skip, Accept fields.Patterns
 	// Problems have been found already, and are reported with the rest.
 	Problems []Problem
 }
@@ -38,95 +40,197 @@ type Checker interface{ CheckState() error }
 // A restoration matches a snapshot with a root. Go values are changed at once,
 // through a journal, and tensors only after everything has been checked and staged.
 type restoration struct {
-	*Snapshot
 	Options
+	root any
+	// file is the snapshot as it came.
+	file *Snapshot
+	// source and destination are what messages call the two sides.
+	source, destination string
+
+	parties []party
+	// declared and left are the parties' flags, by the destination's names.
+	declared, left map[string]bool
+	// resumes is set if both sides have a run, and not only weights.
+	resumes    bool
+	spentSkips []string
+
+	revisions
+	// removals are the fields that the run has set to nil.
+	removals []reflect.Value
+	attempt
+}
+
+// An attempt is one matching, which can be taken back.
+type attempt struct {
+	// The Snapshot lacks what is skipped or starts afresh.
+	*Snapshot
 	found    *walk.Found
 	journal  plain.Journal
 	staged   *core.Restore
 	problems []Problem
-	// source and destination are what messages call the two sides.
-	source, destination string
+	account  Account
+	fills    []*fill
 
 	// takers has, for each stored entry that has been matched, the destination's name for it.
 	takers map[string]string
 	// aliases leads from a first name in the destination to its later ones.
 	aliases map[string][]string
-	// occupied has every prefix under which something is stored.
-	occupied map[string]bool
-	// made has the names of the structs and containers that were blank.
-	made map[string]bool
-	// room is how many more elements empty containers may be given.
-	room  int
-	fills []*fill
+	// occupied has every prefix under which something is stored, and held the same for the destination.
+	occupied, held map[string]bool
+	tensorNames    map[*core.Tensor]string
+
+	// changed has the config and flags that the program overrides.
+	changed map[string]bool
+	// replaced has the entries that keep the program's value for want of a stored one that fits.
+	replaced map[string]bool
+	// recordUsed is set once a flag has needed a declaration.
+	recordUsed bool
+	castNoted  bool
+	growth
 }
 
 // Restore gives root the snapshot's state, or else changes nothing. If the two do
-// not fit, the error is a *Mismatch.
-func (s *Snapshot) Restore(root any, opts Options) (err error) {
-	r := &restoration{
-		Snapshot: s, Options: opts, staged: core.NewRestore(opts.Op), source: cmp.Or(opts.Source, "the source"), destination: cmp.Or(opts.Destination, "the destination"),
-		takers: map[string]string{}, aliases: map[string][]string{}, made: map[string]bool{}, problems: opts.Problems,
-	}
+// not fit, the error is or wraps a *Mismatch.
+func (s *Snapshot) Restore(root any, opts Options) (account Account, err error) {
+	r := &restoration{Options: opts, root: root, file: s}
+	r.source, r.destination = cmp.Or(opts.Source, "the source"), cmp.Or(opts.Destination, "the destination")
 	if opts.File {
 		r.source, r.destination = "the file", "the program"
 	}
 	committed := false
 	defer func() {
 		if !committed {
-			r.staged.Abandon()
-			r.journal.Undo()
+			r.takeBack()
 		}
 	}()
 	defer core.Recover(&err)
-	r.survey()
-	if r.found, err = walk.Walk(opts.Op, root, r.grow); err != nil {
-		return err
+
+	r.settleSkips()
+	r.matchRevised()
+	if err := r.verdict(); err != nil {
+		return account, err
 	}
-	for name, first := range r.found.Ties {
+	if err := r.stageTensors(); err != nil {
+		return account, fmt.Errorf("%w; nothing was changed", err)
+	}
+	if err := r.verdict(); err != nil {
+		return account, err
+	}
+	committed = true
+	r.commit()
+	return r.finishAccount(), nil
+}
+
+func (r *restoration) takeBack() {
+	if r.staged != nil {
+		r.staged.Abandon()
+	}
+	r.journal.Undo()
+	r.attempt = attempt{}
+}
+
+// matchRevised matches, and does so again if a Reviser asks for it.
+func (r *restoration) matchRevised() {
+	r.revisions = revisions{restarts: map[string]string{}, moves: map[string]string{}}
+	r.removals = nil
+	r.match()
+	r.askRevisers()
+	if r.again {
+		r.match()
+	}
+}
+
+func (r *restoration) match() {
+	r.takeBack()
+	r.attempt = attempt{
+		Snapshot: r.file.edited(r.Skip, r.moves),
+		staged:   core.NewRestore(r.Op),
+		problems: slices.Clone(r.Problems),
+		takers:   map[string]string{},
+		aliases:  map[string][]string{},
+		changed:  map[string]bool{},
+		replaced: map[string]bool{},
+	}
+	for _, field := range r.removals {
+		r.journal.Set(field, reflect.Zero(field.Type()))
+	}
+	r.prepareGrowth()
+	found, err := walk.Walk(r.Op, r.root, r.grow)
+	if err != nil {
+		panic(err)
+	}
+	r.found = found
+	for name, first := range found.Ties {
 		r.aliases[first] = append(r.aliases[first], name)
+	}
+	if r.declared == nil {
+		r.findParties()
 	}
 	r.matchValues()
 	r.matchStreams()
 	r.matchTensors()
 	r.matchBlanks()
-	r.reportLeftovers()
-	if err := r.verdict(); err != nil {
-		return err
-	}
-	if err := r.stageTensors(); err != nil {
-		return fmt.Errorf("%w; nothing was changed", err)
-	}
-	if err := r.verdict(); err != nil {
-		return err
-	}
-	committed = true
+	r.matchReferences()
+	r.matchLeftovers()
+	r.compareLayers()
+}
+
+func (r *restoration) commit() {
 	r.staged.Commit()
 	r.found.WriteBack()
+	r.redeclare()
+	restored := func(t *core.Tensor) bool { return r.wasRestored(r.nameOf(t)) }
+	for _, do := range r.after {
+		do(restored)
+	}
 	for _, slot := range r.found.Structs {
-		if restorer, ok := slot.Value.Addr().Interface().(Restorer); ok {
+		if restorer, ok := fields.Methods(slot.Value).(Restorer); ok {
 			restorer.Restored()
 		}
 	}
-	return nil
 }
 
 // verdict asks the Checkers, and returns all the problems so far.
 func (r *restoration) verdict() error {
 	for _, slot := range r.found.Structs {
-		if checker, ok := slot.Value.Addr().Interface().(Checker); ok {
-			if err := checker.CheckState(); err != nil {
-				r.problem(slot.Name, "%v", err)
-			}
+		checker, ok := fields.Methods(slot.Value).(Checker)
+		if !ok {
+			continue
+		}
+		if err := checker.CheckState(); err != nil {
+			r.problem(slot.Name, "%v", err)
 		}
 	}
-	if len(r.problems) > 0 {
-		return &Mismatch{r.problems}
+	switch {
+	case len(r.problems) == 0:
+		return nil
+	case r.isOutgrown():
+		return &Outgrown{&Mismatch{r.problems}}
 	}
-	return nil
+	return &Mismatch{r.problems}
 }
 
 func (r *restoration) problem(name, format string, args ...any) {
 	r.problems = append(r.problems, Problem{name, fmt.Sprintf(format, args...)})
+}
+
+// misfit is a problem, unless the options accept a change there. The destination then keeps what it has.
+func (r *restoration) misfit(name, format string, args ...any) {
+	if !r.accepts(name) {
+		r.problem(name, format, args...)
+		return
+	}
+	r.replaced[name] = true
+	note(&r.account.Fresh, name, format, args...)
+}
+
+func (r *restoration) missing(slot walk.Slot) {
+	if !r.AllowMissing && !r.accepts(slot.Name) {
+		r.problem(slot.Name, "not in %s%s", r.source, r.hint("to keep its current value", "AllowMissing"))
+		return
+	}
+	r.replaced[slot.Name] = true
+	note(&r.account.Fresh, slot.Name, "not in %s", r.source)
 }
 
 func (r *restoration) hint(purpose, option string) string {
@@ -138,25 +242,54 @@ func (r *restoration) hint(purpose, option string) string {
 
 // stored is the snapshot's name for one of the destination's.
 func (r *restoration) stored(name string) string {
-	full := resolve(r.Ties, fields.Join(r.Subtree, name))
+	full := resolve(fields.Join(r.Subtree, name), r.Ties)
 	if name == walk.RootName && r.Subtree != "" && !r.occupied[full] {
-		return resolve(r.Ties, r.Subtree)
+		return resolve(r.Subtree, r.Ties)
 	}
 	return full
+}
+
+func (r *restoration) accepts(name string) bool {
+	return len(r.Accept) > 0 && r.Accept.Choose(fields.Join(r.Subtree, name))
+}
+
+func (r *restoration) skips(name string) bool {
+	return len(r.Skip) > 0 && r.Skip.Choose(fields.Join(r.Subtree, name))
+}
+
+// leftAlone reports whether a name is skipped, or starts afresh.
+func (r *restoration) leftAlone(name string) bool {
+	_, restarted := lookUp(r.restarts, name)
+	return restarted || r.skips(name)
 }
 
 // passes reports whether a slot has no part in this restoration. What a subtree only
 // refers to is stored elsewhere, under its owner's name.
 func (r *restoration) passes(slot walk.Slot) bool {
-	return slot.Tag.Has(fields.Derived) || len(r.Skip) > 0 && WithinAny(fields.Join(r.Subtree, slot.Name), r.Skip) ||
-		slot.Tag.Has(fields.Ref) && (r.Subtree != "" || r.Foreign) && !r.occupied[r.stored(slot.Name)]
+	elsewhere := slot.Tag.Has(fields.Ref) && (r.Subtree != "" || r.Foreign) && !r.occupied[r.stored(slot.Name)]
+	return slot.Tag.Has(fields.Derived) || elsewhere || r.leftAlone(slot.Name)
+}
+
+// wasRestored reports whether an entry of the destination got the snapshot's value.
+func (r *restoration) wasRestored(name string) bool {
+	taken := func(stored string) bool { return r.takers[stored] == name }
+	overridden := r.changed[name] && r.Constants[r.stored(name)]
+	return name != "" && slices.ContainsFunc(r.candidates(name), taken) && !r.replaced[name] && !overridden
+}
+
+// holds reports whether the destination has anything at or under a name.
+func (r *restoration) holds(name string) bool {
+	if r.held == nil {
+		r.held = prefixesOf(r.found.Names())
+	}
+	return name == "" || r.held[name]
 }
 
 // candidates lists the stored names of everything that the destination calls name.
 func (r *restoration) candidates(name string) []string {
 	var names []string
-	for prefix := range prefixes(name) {
-		rest, _ := Within(name, prefix)
+	for prefix := range fields.Prefixes(name) {
+		rest, _ := fields.Within(name, prefix)
 		for _, alias := range r.aliases[prefix] {
 			names = append(names, r.stored(fields.Join(alias, rest)))
 		}
@@ -185,12 +318,6 @@ func (r *restoration) take(stored string, slot walk.Slot) bool {
 	return true
 }
 
-func (r *restoration) missing(slot walk.Slot) {
-	if !r.AllowMissing {
-		r.problem(slot.Name, "not in %s%s", r.source, r.hint("to keep its current value", "AllowMissing"))
-	}
-}
-
 // writable reports whether a slot can be given another value.
 func (r *restoration) writable(slot walk.Slot) bool {
 	if slot.Copy {
@@ -199,117 +326,65 @@ func (r *restoration) writable(slot walk.Slot) bool {
 	return !slot.Copy
 }
 
-func (r *restoration) matchStreams() {
-	for _, s := range r.found.Streams {
-		name, stream, ok := find(r, r.Streams, s.Slot)
-		switch {
-		case r.Foreign && !ok || r.passes(s.Slot):
-		case !ok:
-			r.missing(s.Slot)
-		case r.take(name, s.Slot):
-			r.staged.Later(func() { s.SetState(stream.Seed, stream.Position) })
+// matchLeftovers goes through what is stored and has found no place.
+func (r *restoration) matchLeftovers() {
+	root := resolve(r.Subtree, r.Ties)
+	var leftovers []string
+	for stored := range r.entries() {
+		_, inside := fields.Within(stored, root)
+		if _, taken := r.takers[stored]; inside && !taken {
+			leftovers = append(leftovers, stored)
 		}
 	}
-}
-
-func (r *restoration) matchValues() {
-	for _, slot := range r.found.Values {
-		switch {
-		case r.Foreign && !r.occupied[r.stored(slot.Name)] || r.passes(slot):
-		case slot.Tag.Has(fields.Config):
-			r.matchConfig(slot)
-		default:
-			if err := r.matchState(slot); err != nil {
-				r.problem(slot.Name, "%v", err)
-			}
-		}
-	}
-}
-
-func (r *restoration) matchConfig(slot walk.Slot) {
-	name, theirs, ok := find(r, r.Config, slot)
-	r.takers[name] = slot.Name
-	ours, err := plain.EncodeConfig(slot.Value)
-	zero := func() []byte {
-		text, _ := plain.Encode(reflect.New(slot.Value.Type()).Elem())
-		return text
-	}
-	switch {
-	case r.Foreign && (!ok || ours == nil && plain.Equal(zero(), theirs)):
-	case err != nil:
-		r.problem(slot.Name, "%v", err)
-	case !r.KeepConfig && (ok || !r.AllowMissing) && !plain.Equal(ours, theirs):
-		r.differs(slot.Name, cmp.Or(plain.Brief(theirs), plain.Brief(zero())), cmp.Or(plain.Brief(ours), plain.Brief(zero())))
-	}
-}
-
-func (r *restoration) differs(name, theirs, ours string) {
-	r.problem(name, "%s has %s, %s has %s%s", r.source, theirs, r.destination, ours, r.hint("to keep the program's", "KeepConfig"))
-}
-
-func (r *restoration) matchState(slot walk.Slot) error {
-	name, text, isText := find(r, r.Values, slot)
-	arrayName, array, isArray := find(r, r.Arrays, slot)
-	r.takers[cmp.Or(name, arrayName)] = slot.Name
-	inPlace := (slot.Value.Kind() == reflect.Pointer || slot.Value.Kind() == reflect.Map) && !slot.Value.IsNil()
-	switch {
-	case !isText && !isArray && slot.Tag.Has(fields.Optional):
-		if !slot.Value.IsZero() && r.writable(slot) {
-			r.journal.Set(slot.Value, reflect.Zero(slot.Value.Type()))
-		}
-	case !isText && !isArray:
-		r.missing(slot)
-	case !inPlace && !r.writable(slot):
-	case isText:
-		return plain.Decode(text, slot.Value, &r.journal)
-	case array.DType != historyDType(slot.Value.Type()) || len(array.Shape) != 1:
-		return fmt.Errorf("%s has %s%v, %s has a %s", r.source, array.DType, array.Shape, r.destination, slot.Value.Type())
-	default:
-		r.fills = append(r.fills, &fill{slot: slot, array: array})
-	}
-	return nil
-}
-
-// reportLeftovers lists what is stored and has found no place.
-func (r *restoration) reportLeftovers() {
-	root := resolve(r.Ties, r.Subtree)
-	for _, stored := range slices.Sorted(r.entries()) {
-		name, inside := Within(stored, root)
-		if _, taken := r.takers[stored]; taken || !inside {
-			continue
-		}
+	slices.Sort(leftovers)
+	for _, stored := range leftovers {
+		name, _ := fields.Within(stored, root)
 		name = cmp.Or(name, walk.RootName)
-		if config, ok := r.Config[stored]; !ok {
-			r.problem(name, "in %s, but not in %s%s", r.source, r.destination, r.hint("if it has another name or place", "Rename, Subtree or Skip"))
-		} else if !r.KeepConfig {
+		config, isConfig := r.Config[stored]
+		switch {
+		case r.accepts(name) || isConfig && r.KeepConfig:
+			r.changed[name] = true
+			note(&r.account.Overridden, r.highestAbsent(name), "dropped, since %s does not have it", r.destination)
+		case isConfig:
 			r.differs(name, plain.Brief(config), "no such field")
+		default:
+			hint := r.hint("if it has another name or place", "Rename, Subtree or Skip")
+			r.problem(name, "in %s, but not in %s%s", r.source, r.destination, hint)
 		}
 	}
 }
 
-// nearest is the tensor that shares the longest prefix with name, among those that To moves.
-func (r *restoration) nearest() func(name string) (core.Device, backend.DType) {
-	byPrefix := map[string]*walk.Tensor{}
-	for _, t := range r.found.Tensors {
-		if t.Tag.Has(fields.Host) {
-			continue
-		}
-		for _, prefix := range append(slices.Collect(prefixes(t.Name)), "") {
-			if other := byPrefix[prefix]; other == nil || !castFreely(other) && castFreely(t) {
-				byPrefix[prefix] = t
-			}
+// highestAbsent is the shortest start of a name under which the destination has nothing.
+func (r *restoration) highestAbsent(name string) string {
+	for !r.holds(fields.Parent(name)) {
+		name = fields.Parent(name)
+	}
+	return name
+}
+
+// finishAccount puts together the notes of the Revisers and of the last attempt, in an order of their own.
+func (r *restoration) finishAccount() Account {
+	var parts []Note
+	seen := map[string]bool{"": true}
+	for _, name := range r.takers {
+		part, _, _ := strings.Cut(name, ".")
+		if !seen[part] && r.isState(name) && r.wasRestored(name) {
+			seen[part] = true
+			parts = append(parts, Note{Name: part})
 		}
 	}
-	return func(name string) (device core.Device, dtype backend.DType) {
-		for _, prefix := range append(slices.Collect(prefixes(name)), "") {
-			if t := byPrefix[prefix]; t != nil {
-				if device = cmp.Or(device, t.Device()); castFreely(t) {
-					return device, t.DType()
-				}
-			}
-		}
-		return cmp.Or(device, core.CPU), backend.SameDType
+	r.noteSkips()
+	ordered := func(lists ...[]Note) []Note {
+		notes := slices.Concat(lists...)
+		slices.SortFunc(notes, func(a, b Note) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Detail, b.Detail)) })
+		return slices.Compact(notes)
+	}
+	return Account{
+		Restored:   slices.Concat(ordered(parts), ordered(r.notes.Restored, r.account.Restored)),
+		Overridden: ordered(r.notes.Overridden, r.account.Overridden),
+		Fresh:      ordered(r.notes.Fresh, r.account.Fresh),
+		Warnings:   ordered(r.account.Warnings),
 	}
 }
 
-func castFreely(t *walk.Tensor) bool { return t.DType().IsFloat() && !t.Tag.Has(fields.Wide) }
+func (r *restoration) isState(name string) bool { return r.Config[r.stored(name)] == nil }

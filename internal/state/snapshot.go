@@ -52,6 +52,16 @@ type Index struct {
 	Views      map[string]View            `json:"views,omitempty"`
 	Containers map[string]Container       `json:"containers,omitempty"`
 	Blanks     map[string]bool            `json:"blanks,omitempty"`
+	// Layers has the type of each layer but the root.
+	Layers map[string]string `json:"layers,omitempty"`
+
+	// These four record what the program declared when the run began. Declared has its flags, and Original the
+	// config, shapes and references that the run has changed since. Constants are what it has never changed.
+	Declared   map[string]bool            `json:"declared,omitempty"`
+	Original   map[string]json.RawMessage `json:"original,omitempty"`
+	Constants  map[string]bool            `json:"constants,omitempty"`
+	SpentSkips []string                   `json:"spent_skips,omitempty"`
+
 	// Foreign marks state from another framework. The plain values, config and streams that it lacks are no fault.
 	Foreign bool `json:"foreign,omitempty"`
 	// Origin is the pickle of a run that was converted from PyTorch's file, for converting it back.
@@ -121,7 +131,19 @@ func Take(op string, root any) (s *Snapshot, err error) {
 			core.Fail(op, core.ErrArgument, "%s: %v", slot.Name, err)
 		}
 	}
+	s.Layers = layersOf(found)
+	s.recordDeclarations(found)
 	return s, nil
+}
+
+func layersOf(found *walk.Found) map[string]string {
+	layers := map[string]string{}
+	for _, slot := range found.Layers {
+		if slot.Name != "" && !slot.Tag.Has(fields.Derived|fields.Ref) {
+			layers[slot.Name] = slot.Value.Type().String()
+		}
+	}
+	return layers
 }
 
 func itself(s walk.Slot) walk.Slot { return s }

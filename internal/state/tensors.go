@@ -1,19 +1,14 @@
 package state
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
-	"fmt"
 	"reflect"
 	"slices"
 
-	"github.com/ferry/ferry/internal/backend"
 	"github.com/ferry/ferry/internal/core"
 	"github.com/ferry/ferry/internal/fields"
-	"github.com/ferry/ferry/internal/parallel"
 	"github.com/ferry/ferry/internal/walk"
-	"github.com/ferry/ferry/tensor"
 )
 
 // A fill is stored elements on their way to a slot.
@@ -27,6 +22,8 @@ type fill struct {
 	view        *View
 	array, grad *Array
 	copies      []*Array
+	// frozen is for a parameter.
+	frozen bool
 
 	values, gradValues *core.Tensor
 }
@@ -37,7 +34,7 @@ func (r *restoration) holdsTensor(name string) bool {
 }
 
 func (r *restoration) newFill(slot walk.Slot, name string, live *core.Tensor) *fill {
-	f := &fill{slot: slot, name: name, live: live, array: r.Arrays[name]}
+	f := &fill{slot: slot, name: name, live: live, array: r.Arrays[name], frozen: r.Params[name].Frozen}
 	if view, ok := r.Views[name]; ok {
 		f.view, f.array = &view, r.Arrays[view.Of]
 	}
@@ -51,6 +48,9 @@ func (r *restoration) blankFill(slot walk.Slot, name string) *fill {
 	f := r.newFill(slot, name, nil)
 	if _, taken := r.takers[name]; !taken {
 		r.takers[name] = slot.Name
+		if _, isParam := r.Params[name]; isParam {
+			r.created = append(r.created, slot.Name)
+		}
 		if f.view != nil && f.view.Tracked {
 			r.untracked(f)
 		}
@@ -83,7 +83,7 @@ func (r *restoration) matchTensors() {
 			r.problem(t.Name, "%v", errors.Unwrap(err))
 		case len(names) > 0:
 			if r.take(names[0], t.Slot) {
-				r.match(t, names, viewsParam)
+				r.matchTensor(t, names, viewsParam)
 			}
 		case r.Blanks[r.stored(t.Name)] && !t.IsParam() && !t.Tag.Has(fields.Optional):
 			if r.writable(t.Slot) {
@@ -95,24 +95,15 @@ func (r *restoration) matchTensors() {
 	}
 }
 
-func (r *restoration) match(t *walk.Tensor, names []string, viewsParam bool) {
+func (r *restoration) matchTensor(t *walk.Tensor, names []string, viewsParam bool) {
 	f := r.newFill(t.Slot, names[0], t.Tensor)
-	for _, name := range names[1:] {
-		// PyTorch lists a tied weight under each of its names.
-		if _, taken := r.takers[name]; r.Foreign && !taken {
-			if r.takers[name] = t.Name; r.Arrays[name] != f.array && r.Arrays[name] != nil {
-				f.copies = append(f.copies, r.Arrays[name])
-			}
-		}
-	}
-	theirs, ours := f.shape(), t.Shape()
-	history := t.Tag.Has(fields.Host) && t.Owner() == nil && len(ours) > 0 && len(theirs) > 0 &&
-		(t.View().Len() == 0 || slices.Equal(ours[1:], theirs[1:]))
-	switch _, isParam := r.Params[f.name]; {
-	case !history && !slices.Equal(theirs, ours):
-		r.problem(t.Name, "%s has %v, %s has %v", r.source, theirs, r.destination, ours)
+	r.takeCopies(f, names[1:])
+	_, isParam := r.Params[f.name]
+	switch {
 	case f.array.DType != t.DType() && (!f.array.DType.IsFloat() || !t.DType().IsFloat()):
-		r.problem(t.Name, "%s has %s, %s has %s", r.source, f.array.DType, r.destination, t.DType())
+		r.misfit(t.Name, "%s has %s, %s has %s", r.source, f.array.DType, r.destination, t.DType())
+	case !r.fitShape(t, f):
+		r.misfit(t.Name, "%s has %v, %s has %v", r.source, f.shape(), r.destination, t.Shape())
 	case f.view != nil && (f.view.Tracked || t.Owner() != nil):
 		v := t.View()
 		if !viewsParam && r.Subtree != "" {
@@ -122,168 +113,53 @@ func (r *restoration) match(t *walk.Tensor, names []string, viewsParam bool) {
 		}
 	case viewsParam && !r.Foreign, isParam && !t.IsParam() && t.Owner() != nil:
 		r.problem(t.Name, "%s has a tensor of its own, and %s has a view of a parameter", r.source, r.destination)
+	case r.isConstant(f.name) && f.view == nil && slices.Equal(f.shape(), t.Shape()) &&
+		r.tensorDiffers(t, f.array) && r.keepsConstant(t.Name):
 	default:
+		if isParam && t.IsParam() {
+			f.frozen = r.settleFlag(t.Name, f.name, frozenFlag, t.Frozen(), f.frozen)
+			r.noteCast(t, f)
+		}
 		r.fills = append(r.fills, f)
 	}
 }
 
-// fetch reads the arrays, several at a time.
-func (r *restoration) fetch(fills []*fill) error {
-	errs := make([]error, len(fills))
-	parallel.For(len(fills), func(i int) {
-		f := fills[i]
-		if f.values, errs[i] = f.array.Fetch(); errs[i] == nil && f.grad != nil {
-			f.gradValues, errs[i] = f.grad.Fetch()
+// takeCopies takes a tied weight's other names, under each of which PyTorch lists it.
+func (r *restoration) takeCopies(f *fill, names []string) {
+	for _, name := range names {
+		if _, taken := r.takers[name]; taken || !r.Foreign {
+			continue
 		}
-		for _, twin := range f.copies {
-			errs[i] = cmp.Or(errs[i], f.checkCopy(twin))
+		r.takers[name] = f.slot.Name
+		if twin := r.Arrays[name]; twin != nil && twin != f.array {
+			f.copies = append(f.copies, twin)
 		}
-	})
-	return cmp.Or(errs...)
+	}
 }
 
-func (f *fill) checkCopy(twin *Array) error {
-	values, err := twin.Fetch()
-	if err != nil || f.values == nil {
-		return err
+// fitShape reports whether t can take the stored shape: if that is its own, if t is a history of another length,
+// or if the run has changed it from the one that the program still declares.
+func (r *restoration) fitShape(t *walk.Tensor, f *fill) bool {
+	theirs, ours := f.shape(), t.Shape()
+	isHistory := t.Tag.Has(fields.Host) && t.Owner() == nil && len(ours) > 0 && len(theirs) > 0
+	if slices.Equal(theirs, ours) || isHistory && (t.View().Len() == 0 || slices.Equal(ours[1:], theirs[1:])) {
+		return true
 	}
-	defer values.Free()
-	if !bytes.Equal(values.HostBytes(), f.values.HostBytes()) {
-		return &Mismatch{[]Problem{{f.slot.Name, "the program ties it to another name, and the file has different values for the two"}}}
-	}
-	return nil
-}
-
-// stageTensors reads everything onto the host, and then prepares each change.
-func (r *restoration) stageTensors() error {
-	// The first fill of a stored name makes the tensor, and later ones are ties to it.
-	makers := map[string]*fill{}
-	for _, f := range r.fills {
-		if f.name != "" && makers[f.name] == nil {
-			makers[f.name] = f
-		}
-	}
-	var whole, views, ties []*fill
-	for _, f := range r.fills {
-		switch {
-		case f.name != "" && makers[f.name] != f:
-			ties = append(ties, f)
-		case f.view != nil && makers[f.view.Of] != nil:
-			views = append(views, f)
-		default:
-			whole = append(whole, f)
-		}
-	}
-	if err := r.fetch(whole); err != nil {
-		return err
-	}
-	place := r.nearest()
-	for _, f := range whole {
-		device, dtype := place(f.slot.Name)
-		if err := core.Try(func() { r.stage(f, device, dtype) }); err != nil {
-			return named(f.slot.Name, err)
-		}
-	}
-	for _, f := range views {
-		if f.live == nil {
-			r.create(f, &core.Tensor{})
-		}
-		r.staged.Link(f.live, makers[f.view.Of].live, f.view.Offset, f.view.Shape, f.view.Strides)
-	}
-	for _, f := range ties {
-		r.create(f, makers[f.name].live)
-	}
-	return nil
-}
-
-func (r *restoration) create(f *fill, t *core.Tensor) {
-	f.live = t
-	r.journal.Set(f.slot.Value, reflect.ValueOf((*tensor.Tensor)(t)))
-}
-
-// stage prepares one fill. device and dtype are those of the tensors around it.
-func (r *restoration) stage(f *fill, device core.Device, around backend.DType) {
-	if f.name == "" {
-		r.journal.Set(f.slot.Value, historySlice(r.Op, f.values, f.slot.Value.Type()))
-		return
-	}
-	if f.view != nil {
-		f.values = f.values.Alias(f.view.Offset, f.view.Shape, f.view.Strides)
-	}
-	param, isParam := r.Params[f.name]
-	stored := f.values.DType()
-	if f.live == nil {
-		if f.slot.Tag.Has(fields.Host) {
-			device = core.CPU
-		}
-		r.create(f, r.staged.Create(f.values, device, stored))
-		if isParam {
-			f.live.MakeParam()
-			core.Must(r.Op, core.Move([]core.Item{{Tensor: f.live}}, device, param.HalfDType()))
-		}
-	} else {
-		dtype := f.live.DType()
-		// In a half run the width of the rest is itself state, and a history has its own.
-		if dtype.IsFloat() && f.live.Owner() == nil && !stored.IsHalf() &&
-			(f.slot.Tag.Has(fields.Wide) && around.IsHalf() || f.slot.Tag.Has(fields.Host)) {
-			dtype = stored
-		}
-		r.staged.Fill(f.live, f.values, dtype)
-	}
-	t, wide := f.live, f.live.DType()
-	if wide.IsHalf() {
-		wide = stored.Compute()
-	}
-	if isParam {
-		r.staged.Later(func() {
-			t.MakeParam()
-			t.SetFrozen(param.Frozen)
-		})
-	}
-	r.staged.SetGrad(t, f.gradValues, wide)
-}
-
-// HalfDType is the dtype that Half names, or else SameDType.
-func (p Param) HalfDType() backend.DType {
-	for _, dtype := range []backend.DType{backend.Float16, backend.BFloat16} {
-		if p.Half == dtype.String() {
-			return dtype
-		}
-	}
-	return backend.SameDType
-}
-
-// Validate checks what a restoration relies on, for an index that came from a file.
-func (s *Snapshot) Validate() error {
-	for name, p := range s.Params {
-		values, grad := s.Arrays[name], s.Arrays[name+gradSuffix]
-		if values == nil || !values.DType.IsFloat() || p.Half != "" && p.HalfDType() == backend.SameDType ||
-			p.Grad && (grad == nil || !grad.DType.IsFloat() || !slices.Equal(grad.Shape, values.Shape)) {
-			return fmt.Errorf("the parameter %q does not agree with the tensors", name)
-		}
-	}
-	for name, v := range s.Views {
-		if base := s.Arrays[v.Of]; base == nil || s.Arrays[name] != nil || !v.Fits(backend.Count(base.Shape)) {
-			return fmt.Errorf("the view %q does not agree with the tensors", name)
-		}
-	}
-	return nil
-}
-
-// Fits reports whether the view lies within so many elements.
-func (v View) Fits(elements int) bool {
-	if core.Try(func() { core.Count("", v.Shape) }) != nil || len(v.Strides) != len(v.Shape) || v.Offset < 0 {
+	if !r.runChanged(t.Name, shapeText(ours)) || t.Owner() != nil && (!t.IsParam() || f.view != nil) {
 		return false
 	}
-	if backend.Count(v.Shape) == 0 {
-		return v.Offset == 0
+	note(&r.account.Restored, t.Name, "%v, as the run left it; it began as %v", theirs, ours)
+	if t.IsParam() {
+		r.staged.Resize(t.Tensor, theirs)
 	}
-	room := elements - 1 - v.Offset
-	for i, stride := range v.Strides {
-		if stride < 0 || room < 0 || v.Shape[i] > 1 && stride > room/(v.Shape[i]-1) {
-			return false
-		}
-		room -= stride * (v.Shape[i] - 1)
+	return true
+}
+
+// noteCast says once that a run goes on in another dtype than it was saved in.
+func (r *restoration) noteCast(t *walk.Tensor, f *fill) {
+	theirs := cmp.Or(r.Params[f.name].HalfDType(), f.array.DType)
+	if r.resumes && !r.castNoted && theirs != t.DType() {
+		r.castNoted = true
+		note(&r.account.Overridden, "dtype", "%s; %s has %s", t.DType(), r.source, theirs)
 	}
-	return room >= 0
 }

@@ -12,7 +12,13 @@ import (
 func (f *Found) Move(device core.Device, dtype backend.DType) error {
 	items := make([]core.Item, len(f.Tensors))
 	for i, t := range f.Tensors {
-		items[i] = core.Item{Name: t.Name, Tensor: t.Tensor, Wide: t.Tag.Has(fields.Wide), Host: t.Tag.Has(fields.Host)}
+		items[i] = core.Item{
+			Name:    t.Name,
+			Tensor:  t.Tensor,
+			Wide:    t.Tag.Has(fields.Wide),
+			Host:    t.Tag.Has(fields.Host),
+			Derived: t.Tag.Has(fields.Derived),
+		}
 	}
 	if err := core.Move(items, device, dtype); err != nil {
 		return err

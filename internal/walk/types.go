@@ -28,6 +28,7 @@ type contents uint8
 const (
 	tensors contents = 1 << iota // or streams
 	others                       // tags, interfaces, or what has to be refused
+	layers                       // structs with a Forward method
 )
 
 var contentsByType sync.Map
@@ -62,6 +63,9 @@ func survey(t reflect.Type, seen map[reflect.Type]bool) (c contents) {
 	case reflect.Map:
 		return survey(t.Key(), seen) | survey(t.Elem(), seen)
 	case reflect.Struct:
+		if isLayer(t) {
+			c |= layers
+		}
 		all, err := fields.Of(t)
 		for _, f := range all {
 			if err != nil || f.Tag.Has(fields.State|fields.Config|fields.Host) {
@@ -88,6 +92,18 @@ func bare(t reflect.Type) bool {
 		}
 	}
 	return false
+}
+
+var layersByType sync.Map
+
+// isLayer reports whether a struct type has a Forward method, whatever that takes.
+func isLayer(t reflect.Type) bool {
+	cached, ok := layersByType.Load(t)
+	if !ok {
+		_, forwards := reflect.PointerTo(t).MethodByName("Forward")
+		cached, _ = layersByType.LoadOrStore(t, forwards)
+	}
+	return cached.(bool)
 }
 
 func isStruct(t reflect.Type) bool {

@@ -6,6 +6,8 @@ package walk
 import (
 	"cmp"
 	"fmt"
+	"iter"
+	"maps"
 	"reflect"
 	"slices"
 	"strconv"
@@ -51,6 +53,8 @@ type Found struct {
 	// Containers are the slices and maps in which something was found, or whose size is state.
 	Containers []Slot
 	Structs    []Slot
+	// Layers are the structs that have a Forward method, those without fields included.
+	Layers []Slot
 	// Ties leads from a later name of a tensor, a stream or a struct to its first.
 	Ties map[string]string
 	// Refs does the same from a field that is tagged ref.
@@ -59,8 +63,42 @@ type Found struct {
 	writeBacks []func()
 }
 
+// Names yields the name of each tensor, stream, value, blank, container and tie.
+func (f *Found) Names() iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for _, t := range f.Tensors {
+			if !yield(t.Name) {
+				return
+			}
+		}
+		for _, s := range f.Streams {
+			if !yield(s.Name) {
+				return
+			}
+		}
+		for _, slots := range [][]Slot{f.Values, f.Blanks, f.Containers} {
+			for _, slot := range slots {
+				if !yield(slot.Name) {
+					return
+				}
+			}
+		}
+		maps.Keys(f.Ties)(yield)
+	}
+}
+
+// Methods is fields.Methods for a pointer to a struct, and nil for anything else.
+func Methods(pointer any) any {
+	v := reflect.ValueOf(pointer)
+	if v.Kind() != reflect.Pointer || v.Elem().Kind() != reflect.Struct {
+		return nil
+	}
+	return fields.Methods(v.Elem())
+}
+
 // WriteBack stores the values that were copied out of maps and interfaces, so that
-// changes to their slots take effect.
+// changes to their slots take effect. It writes only those that have changed, since
+// other goroutines may be reading the rest.
 func (f *Found) WriteBack() {
 	for _, step := range slices.Backward(f.writeBacks) {
 		step()
@@ -85,8 +123,8 @@ type walker struct {
 	err        error
 }
 
-// Walk searches root. If grow is not nil, it is called with each slice, map and nil
-// pointer before the walker looks inside, and may fill it. An error is a *core.Error.
+// Walk searches root. If grow is not nil, it is called with each slice, map and
+// pointer before the walker looks inside, and may change it. An error is a *core.Error.
 func Walk(op string, root any, grow func(Slot)) (*Found, error) {
 	w := &walker{grow: grow, seen: map[identity]string{}, tensors: map[*core.Tensor]*Tensor{}, names: map[string]bool{}}
 	w.Ties, w.Refs = map[string]string{}, map[string]string{}
@@ -184,7 +222,8 @@ func (w *walker) visit(s Slot) {
 		}
 	case s.Tag.Has(fields.State) && isValue(s.Value):
 		w.Values = append(w.Values, w.claim(s))
-	case contentsOf(t) == 0 && !s.Tag.Has(fields.State):
+	case contentsOf(t)&^layers == 0 && !s.Tag.Has(fields.State):
+		w.layer(s, reflect.Indirect(v))
 	case fields.Hides(t) || t.Kind() == reflect.Chan:
 		w.fail(s, "a %s can hold state that ferry cannot see; tag the field `ferry:\"-\"` to leave it out, "+
 			"or use a slice, a map or a tensor.RNG", t)
@@ -197,7 +236,7 @@ func (w *walker) visit(s Slot) {
 	case t.Kind() == reflect.Interface:
 		w.boxed(s)
 	case t.Kind() == reflect.Pointer:
-		if v.IsNil() && w.grow != nil {
+		if w.grow != nil {
 			w.grow(s)
 		}
 		if !v.IsNil() {
@@ -254,12 +293,21 @@ func (w *walker) leaf(s Slot) {
 	}
 }
 
+// layer notes v if it is one.
+func (w *walker) layer(s Slot, v reflect.Value) {
+	if v.Kind() == reflect.Struct && isLayer(v.Type()) && !s.Tag.Has(fields.Inline) {
+		s.Value = v
+		w.Layers = append(w.Layers, s)
+	}
+}
+
 func (w *walker) structure(s Slot) {
 	t := s.Value.Type()
 	all, err := fields.Of(t)
 	if err != nil {
 		w.fail(s, "%v", err)
 	}
+	w.layer(s, s.Value)
 	if t.Size() == 0 || !w.first(s, identity{at: s.Value.Addr().UnsafePointer(), kind: t}) {
 		return
 	}
@@ -269,7 +317,7 @@ func (w *walker) structure(s Slot) {
 		if tag.Has(fields.Inline) || f.Embedded && isStruct(f.Type) && !fields.Standard(f.Type) && !tag.Has(fields.Config) {
 			name, tag = "", tag|fields.Inline
 		}
-		if tag.Has(fields.Host) && !tag.Has(fields.Config) && contentsOf(f.Type) == 0 {
+		if tag.Has(fields.Host) && !tag.Has(fields.Config) && contentsOf(f.Type)&^layers == 0 {
 			tag |= fields.State // a history of plain values
 		}
 		field := s.child(name, f.In(s.Value))
@@ -299,7 +347,11 @@ func (w *walker) boxed(s Slot) {
 		return
 	}
 	s.Value = fields.Addressable(box.Elem())
-	w.writeBacks = append(w.writeBacks, func() { box.Set(s.Value) })
+	w.writeBacks = append(w.writeBacks, func() {
+		if !sameBits(s.Value, fields.Addressable(box.Elem())) {
+			box.Set(s.Value)
+		}
+	})
 	w.dynamic(s, box.NumMethod() == 0)
 }
 
@@ -342,7 +394,11 @@ func (w *walker) container(s Slot) {
 	for _, key := range keys {
 		element := s.child(key.Text, fields.Addressable(v.MapIndex(key.Value)))
 		element.Copy = false
-		w.writeBacks = append(w.writeBacks, func() { v.SetMapIndex(key.Value, element.Value) })
+		w.writeBacks = append(w.writeBacks, func() {
+			if held := v.MapIndex(key.Value); !held.IsValid() || !sameBits(element.Value, fields.Addressable(held)) {
+				v.SetMapIndex(key.Value, element.Value)
+			}
+		})
 		w.visit(element)
 	}
 }

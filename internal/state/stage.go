@@ -1,0 +1,161 @@
+package state
+
+import (
+	"bytes"
+	"cmp"
+	"reflect"
+	"slices"
+
+	"github.com/ferry/ferry/internal/backend"
+	"github.com/ferry/ferry/internal/core"
+	"github.com/ferry/ferry/internal/fields"
+	"github.com/ferry/ferry/internal/parallel"
+	"github.com/ferry/ferry/internal/walk"
+	"github.com/ferry/ferry/tensor"
+)
+
+// fetch reads the arrays, several at a time.
+func (r *restoration) fetch(fills []*fill) error {
+	errs := make([]error, len(fills))
+	parallel.For(len(fills), func(i int) {
+		f := fills[i]
+		if f.values, errs[i] = f.array.Fetch(); errs[i] == nil && f.grad != nil {
+			f.gradValues, errs[i] = f.grad.Fetch()
+		}
+		for _, twin := range f.copies {
+			errs[i] = cmp.Or(errs[i], f.checkCopy(twin))
+		}
+	})
+	return cmp.Or(errs...)
+}
+
+func (f *fill) checkCopy(twin *Array) error {
+	values, err := twin.Fetch()
+	if err != nil || f.values == nil {
+		return err
+	}
+	defer values.Free()
+	if !bytes.Equal(values.HostBytes(), f.values.HostBytes()) {
+		return &Mismatch{[]Problem{{f.slot.Name, "the program ties it to another name, and the file has different values for the two"}}}
+	}
+	return nil
+}
+
+// stageTensors reads everything onto the host, and then prepares each change.
+func (r *restoration) stageTensors() error {
+	// The first fill of a stored name makes the tensor, and later ones are ties to it.
+	makers := map[string]*fill{}
+	for _, f := range r.fills {
+		if f.name != "" && makers[f.name] == nil {
+			makers[f.name] = f
+		}
+	}
+	var whole, views, ties []*fill
+	for _, f := range r.fills {
+		switch {
+		case f.name != "" && makers[f.name] != f:
+			ties = append(ties, f)
+		case f.view != nil && makers[f.view.Of] != nil:
+			views = append(views, f)
+		default:
+			whole = append(whole, f)
+		}
+	}
+	if err := r.fetch(whole); err != nil {
+		return err
+	}
+	place := r.nearest()
+	for _, f := range whole {
+		device, dtype := place(f.slot.Name)
+		if err := core.Try(func() { r.stage(f, device, dtype) }); err != nil {
+			return named(f.slot.Name, err)
+		}
+	}
+	for _, f := range views {
+		if f.live == nil {
+			r.create(f, &core.Tensor{})
+		}
+		r.staged.Link(f.live, makers[f.view.Of].live, f.view.Offset, f.view.Shape, f.view.Strides)
+	}
+	for _, f := range ties {
+		r.create(f, makers[f.name].live)
+	}
+	return nil
+}
+
+func (r *restoration) create(f *fill, t *core.Tensor) {
+	f.live = t
+	r.journal.Set(f.slot.Value, reflect.ValueOf((*tensor.Tensor)(t)))
+}
+
+// stage prepares one fill. device and dtype are those of the tensors around it.
+func (r *restoration) stage(f *fill, device core.Device, around backend.DType) {
+	if f.name == "" {
+		r.journal.Fill(f.slot.Value, historySlice(r.Op, f.values, f.slot.Value.Type()))
+		return
+	}
+	if f.view != nil {
+		f.values = f.values.Alias(f.view.Offset, f.view.Shape, f.view.Strides)
+	}
+	param, isParam := r.Params[f.name]
+	stored := f.values.DType()
+	if f.live == nil {
+		if f.slot.Tag.Has(fields.Host) {
+			device = core.CPU
+		}
+		r.create(f, r.staged.Create(f.values, device, stored))
+		if isParam {
+			f.live.MakeParam()
+			core.Must(r.Op, core.Move([]core.Item{{Tensor: f.live}}, device, param.HalfDType()))
+		}
+	} else {
+		dtype := f.live.DType()
+		// In a half run the width of the rest is itself state, and a history has its own.
+		if dtype.IsFloat() && f.live.Owner() == nil && !stored.IsHalf() &&
+			(f.slot.Tag.Has(fields.Wide) && around.IsHalf() || f.slot.Tag.Has(fields.Host)) {
+			dtype = stored
+		}
+		r.staged.Fill(f.live, f.values, dtype)
+	}
+	t, wide := f.live, f.live.DType()
+	if wide.IsHalf() {
+		wide = stored.Compute()
+	}
+	if isParam {
+		r.staged.Later(func() {
+			t.MakeParam()
+			t.SetFrozen(f.frozen)
+		})
+	}
+	r.staged.SetGrad(t, f.gradValues, wide)
+}
+
+// nearest is the tensor that shares the longest prefix with name, among those that To moves.
+func (r *restoration) nearest() func(name string) (core.Device, backend.DType) {
+	byPrefix := map[string]*walk.Tensor{}
+	for _, t := range r.found.Tensors {
+		if t.Tag.Has(fields.Host) {
+			continue
+		}
+		for _, prefix := range append(slices.Collect(fields.Prefixes(t.Name)), "") {
+			if other := byPrefix[prefix]; other == nil || !castFreely(other) && castFreely(t) {
+				byPrefix[prefix] = t
+			}
+		}
+	}
+	return func(name string) (device core.Device, dtype backend.DType) {
+		for _, prefix := range append(slices.Collect(fields.Prefixes(name)), "") {
+			t := byPrefix[prefix]
+			if t == nil {
+				continue
+			}
+			device = cmp.Or(device, t.Device())
+			if castFreely(t) {
+				return device, t.DType()
+			}
+		}
+		return cmp.Or(device, core.CPU), backend.SameDType
+	}
+}
+
+func castFreely(t *walk.Tensor) bool { return t.DType().IsFloat() && !t.Tag.Has(fields.Wide) }
