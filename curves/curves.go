@@ -71,7 +71,7 @@ func read(dir string) (*run, error) {
 	}
 	defer f.Close()
 	r := &run{panels: map[string]map[string]plotter.XYs{}, marks: map[int]string{}}
-	if _, err := metrics.Scan(f, math.MaxInt, r.add); err != nil {
+	if err := metrics.Scan(f, r.add); err != nil {
 		return nil, err
 	}
 	if len(r.panels) == 0 {

@@ -70,7 +70,7 @@ func near(t *testing.T, want, got, job string) {
 		run := build(nil, job, dir)
 		require.NoError(t, serialize.Load(newest(t, dir, job), run))
 		plain[i] = number.ReplaceAllString(regexp.MustCompile(`"ferry.index":".*?[^\\]"`).FindString(testkit.Read(t, newest(t, dir, job))), "")
-		must(metrics.Scan(strings.NewReader(testkit.Read(t, run.Dir+"/metrics.jsonl")), 100, func(r metrics.Record) {
+		require.NoError(t, metrics.Scan(strings.NewReader(testkit.Read(t, run.Dir+"/metrics.jsonl")), func(r metrics.Record) {
 			figures[i] = append(figures[i], float64(r.Step), float64(*r.Loss), float64(r.Values["input"]), float64(r.Validation["loss"]))
 		}))
 	}

@@ -125,8 +125,13 @@ func (s *Synthesis) Synthesize(ctx context.Context, untilStep int) error {
 	}
 	defer func() { t.Update, t.AfterStep = nil, nil }()
 	// Only after resuming is it known whether there is anything left to do.
-	if err := t.Fit(ctx, 0); err != nil || s.Converged() {
-		return err
+	if s.Steps() == 0 {
+		if err := t.Fit(ctx, 0); err != nil {
+			return err
+		}
+	}
+	if s.Converged() {
+		return t.Fit(ctx, 0)
 	}
 	err := t.Fit(running, untilStep)
 	if s.Converged() && errors.Is(err, context.Canceled) && !errors.Is(err, train.ErrInterrupted) {

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -141,9 +142,12 @@ func TestEachCallFailsInTurnAndIsReported(t *testing.T) {
 	want, failed := fit(t, newRun(""), 7), map[disk.Op]bool{}
 	for turn := 0; ; turn++ {
 		calls, durable, run := 0, 0, busyRun(t.TempDir())
-		restore := intercept(t, func(op disk.Op, _, to string, call func() error) error {
-			if calls++; calls == turn+1 {
+		said, ofMetrics := listen(run), false
+		restore := intercept(t, func(op disk.Op, path, to string, call func() error) error {
+			calls++
+			if calls == turn+1 {
 				failed[op] = true
+				ofMetrics = regexp.MustCompile(`^(metrics|events)`).MatchString(filepath.Base(path))
 				return syscall.ENOSPC
 			}
 			_, _ = fmt.Sscanf(filepath.Base(to), "step-%d", &durable)
@@ -154,7 +158,12 @@ func TestEachCallFailsInTurnAndIsReported(t *testing.T) {
 			require.NoError(t, err)
 			break
 		}
-		require.ErrorIs(t, err, syscall.ENOSPC, "call %d", turn)
+		if ofMetrics {
+			require.NoError(t, err, "call %d", turn)
+			require.Regexp(t, "warning: the metrics: .*no space", said.String(), "call %d", turn)
+		} else {
+			require.ErrorIs(t, err, syscall.ENOSPC, "call %d", turn)
+		}
 		if turn%2 == 0 { // a new process, or else the same trainer again
 			run = busyRun(run.Dir)
 			require.Equal(t, durable, fit(t, run, 0).Steps())
@@ -163,7 +172,7 @@ func TestEachCallFailsInTurnAndIsReported(t *testing.T) {
 		require.Equal(t, testkit.Bytes(t, want), testkit.Read(t, run.Checkpoint(7)), "call %d", turn)
 		requireEachStepOnce(t, run.Dir, 7)
 	}
-	assert.Len(t, failed, 7, "kinds of call")
+	assert.Len(t, failed, 6, "kinds of call")
 }
 
 func TestABackgroundSaveHoldsOneStepAlone(t *testing.T) {

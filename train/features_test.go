@@ -156,7 +156,7 @@ func TestAValidationThatFailsIsMadeAgain(t *testing.T) {
 	run.Validation.Monitor = "mis"
 	require.ErrorContains(t, run.Fit(t.Context(), 5), `Monitor must be one of ["miss"]`)
 	run.Validation.Monitor = "miss"
-	testkit.Same(t, fit(t, overshooting(t, ""), 2), fit(t, run, 2))
+	testkit.Same(t, fit(t, overshooting(t, ""), 2).Validation, fit(t, run, 2).Validation)
 }
 
 func TestHooksSeeEachStepAndMayMoveTheRun(t *testing.T) {

@@ -10,7 +10,6 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/ferry/ferry/internal/disk"
-	"github.com/ferry/ferry/serialize"
 )
 
 const checkpointName = "step-%09d.safetensors"
@@ -22,95 +21,73 @@ func checkpointPath(dir string, step int) string {
 	return filepath.Join(dir, fmt.Sprintf(checkpointName, step))
 }
 
-// checkpoints lists the steps that have one in dir, the newest first, and our temporary files. Others are ignored.
-func checkpoints(dir string) (steps []int, temporary []string, err error) {
+// hasCheckpoint is about the present step.
+func (t *Trainer) hasCheckpoint() bool { return t.dir() != "" && exists(t.Checkpoint(t.at.step)) }
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+// checkpoints lists the steps that have one in dir, the newest first.
+func checkpoints(dir string) (steps []int, err error) {
 	entries, err := os.ReadDir(dir)
 	for _, entry := range entries {
 		var step int
-		if _, err := fmt.Sscanf(entry.Name(), "step-%d.safetensors", &step); err == nil && entry.Name() == fmt.Sprintf(checkpointName, step) && !entry.IsDir() {
+		_, _ = fmt.Sscanf(entry.Name(), "step-%d.safetensors", &step)
+		if entry.Name() == fmt.Sprintf(checkpointName, step) && !entry.IsDir() {
 			steps = append(steps, step)
-		} else if disk.IsTemporary(entry.Name()) {
-			temporary = append(temporary, filepath.Join(dir, entry.Name()))
 		}
 	}
-	slices.SortFunc(steps, func(a, b int) int { return b - a })
-	return steps, temporary, err
+	slices.Sort(steps)
+	slices.Reverse(steps)
+	return steps, err
 }
 
-// enterFolder locks Dir, tidies it, and resumes from it.
-func (t *Trainer) enterFolder() (unlock func(), err error) {
-	if _, err := os.Stat(t.Dir); err != nil {
-		if err := os.MkdirAll(t.Dir, 0o777); err != nil {
-			return nil, fmt.Errorf("fit: %w", err)
-		}
-		_ = disk.SyncFolder(filepath.Dir(filepath.Clean(t.Dir))) // the parent need not be readable
-	}
-	// The system drops the lock when its process dies, so the file is never in the way.
-	lock := flock.New(filepath.Join(t.Dir, ".ferry.lock"), flock.SetPermissions(0o666))
-	locked, lockErr := lock.TryLock()
-	if lockErr == nil && !locked {
-		return nil, fmt.Errorf("fit: %s: %w; wait for it to end, or use another", t.Dir, ErrLocked)
-	}
-	unlock = func() { _ = lock.Close() }
-	steps, temporary, err := checkpoints(t.Dir)
-	if err != nil {
-		unlock()
+// lockFolder makes Dir, locks it, and removes what a save that was cut short has left.
+func (t *Trainer) lockFolder() (unlock func(), err error) {
+	if err := disk.MakeFolder(t.Dir); err != nil {
 		return nil, fmt.Errorf("fit: %w", err)
 	}
-	if !locked { // some network file systems have no locks
-		t.say("warning: %s cannot be locked, so see that no other run uses it (%v)", t.Dir, lockErr)
-		temporary = nil
+	lock, locked, err := tryLock(filepath.Join(t.Dir, ".ferry.lock"))
+	switch {
+	case err != nil: // some network file systems have no locks
+		t.warn("%s cannot be locked, so see that no other run uses it (%v)", t.Dir, err)
+		return func() {}, nil
+	case !locked:
+		return nil, fmt.Errorf("fit: %s: %w; wait for it to end, or use another", t.Dir, ErrLocked)
 	}
-	for _, path := range temporary {
-		_ = disk.Remove(path) // one that stays does no harm
+	entries, _ := os.ReadDir(t.Dir)
+	for _, entry := range entries {
+		if disk.IsTemporary(entry.Name()) {
+			_ = disk.Remove(filepath.Join(t.Dir, entry.Name())) // one that stays does no harm
+		}
 	}
-	if t.at.step == 0 {
-		err = t.resume(steps)
-	} else if len(steps) > 0 && steps[0] > t.at.step {
-		t.say("warning: the run is at step %d, and a restart would resume from %s", t.at.step, t.Checkpoint(steps[0]))
-	}
-	if err != nil {
-		unlock()
-	}
-	return unlock, err
+	return func() { _ = lock.Close() }, nil
 }
 
-// resume loads the newest sound checkpoint. Damaged ones are put aside only once it has one,
-// since otherwise the next start would begin from nothing.
-func (t *Trainer) resume(steps []int) error {
-	var damaged []error
-	for i, step := range steps {
-		err := serialize.Load(t.Checkpoint(step), t, t.LoadOptions...)
-		if errors.Is(err, serialize.ErrDamaged) {
-			damaged = append(damaged, err)
-			continue
-		} else if err != nil {
-			return err
+// tryLock takes a lock that the system drops when its process dies, so the file is never in the way.
+//
+// On NFS an exclusive lock needs a file that is open for writing. Elsewhere reading is enough, and that is all that
+// may be allowed if the file is another user's.
+func tryLock(path string) (lock *flock.Flock, locked bool, err error) {
+	for _, access := range []int{os.O_RDWR, os.O_RDONLY} {
+		lock = flock.New(path, flock.SetFlag(os.O_CREATE|access), flock.SetPermissions(0o666))
+		locked, err = lock.TryLock()
+		if !errors.Is(err, os.ErrPermission) {
+			break
 		}
-		for j, bad := range steps[:i] {
-			if err := disk.Rename(t.Checkpoint(bad), t.Checkpoint(bad)+".damaged"); err != nil {
-				t.say("warning: %v", err)
-			}
-			t.say("warning: %v; it is kept aside as .damaged", damaged[j])
-		}
-		t.at.logbook = &logbook{resumed: []int{t.at.step}}
-		t.say("resuming from step %d (%s)", t.at.step, t.Checkpoint(step))
-		return nil
 	}
-	if len(damaged) > 0 {
-		return fmt.Errorf("fit: none of the %d checkpoints is sound, and the run does not start again by itself: %w", len(damaged), damaged[0])
-	}
-	return nil
+	return lock, locked, err
 }
 
 // prune removes the checkpoints before newest, apart from the best and enough to make keep.
 func prune(dir string, newest, best, keep int) error {
-	steps, _, err := checkpoints(dir)
-	for _, step := range steps {
-		if step <= newest {
-			if keep--; keep < 0 && step != best {
-				err = errors.Join(err, disk.Remove(checkpointPath(dir, step)))
-			}
+	steps, err := checkpoints(dir)
+	steps = slices.DeleteFunc(steps, func(step int) bool { return step > newest })
+	for _, step := range steps[min(keep, len(steps)):] {
+		if step != best {
+			err = errors.Join(err, disk.Remove(checkpointPath(dir, step)))
 		}
 	}
 	return err

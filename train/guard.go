@@ -18,56 +18,97 @@ type guard struct {
 	// scope is that of the step in hand, or nil between steps. So is loss, if it is known before the update.
 	scope *tensor.Scope
 	loss  *tensor.Tensor
-	// joined is set if the gradients are those of all the ranks already.
-	joined bool
+	// main is set while the trainer steps its own Optimizer, whose gradients are scaled and are those of all the ranks.
+	main bool
 	// fault is nil, zero, or the step times suspectLimit, plus one more than an index into suspects.
 	fault *tensor.Tensor
 	// suspects has each list of tensors that was checked, in turn: nil for the loss, and then parameters.
 	suspects []*core.Tensor
+	// skipped is nil, zero, or the latest step whose forward pass has overflowed since it was last read.
+	skipped *tensor.Tensor
 }
 
 const suspectLimit = 1 << 24
 
-func (g *guard) Warn(message string) { g.say("warning: %s", message) }
+// Warn implements core.Guard.
+func (g *guard) Warn(message string) { g.warn("%s", message) }
 
+// BeforeUpdate implements core.Guard.
 func (g *guard) BeforeUpdate(params []*core.Tensor) *core.Tensor {
-	if g.scope == nil { // a hook is making an update of its own
-		return nil
+	if g.scope == nil {
+		return (*core.Tensor)(g.beforeHooksUpdate(params))
 	}
-	if !g.joined {
+	if !g.main {
 		g.ranks().AverageGradients("the gradients", params)
 	}
-	scope, pending := g.scope, grads.Of(params)
-	squares := grads.Squares(scope, g.device, pending)
-	norm, factor, overflow := squares.Sum().Sqrt(), (*tensor.Tensor)(nil), (*tensor.Tensor)(nil)
-	if g.LossScale > 0 {
-		factor, overflow = g.scaler.update(scope, notFinite(norm), g.LossScaleEvery)
-		norm, squares = norm.Mul(factor), tensor.Where(overflow, squares.NewFull(0), squares)
-	}
-	loss := squares.NewFull(0)
+	squares := grads.Squares(g.scope, g.device, grads.Of(params))
+	norm, loss := squares.Sum().Sqrt(), squares.NewFull(0)
 	if g.loss != nil {
-		loss = scope.Attach(g.loss)
+		loss = g.scope.Attach(g.loss)
+	}
+
+	var unscale, overflow *tensor.Tensor
+	if g.main && g.LossScale > 0 {
+		var lossOverflow *tensor.Tensor
+		if g.hasFloat16 {
+			lossOverflow = g.skipIfNotFinite(loss)
+		}
+		verdict := g.scaler.update(g.scope, notFinite(norm), lossOverflow, g.LossScaleEvery)
+		unscale, overflow = verdict.unscale, verdict.skip
+		norm = norm.Mul(unscale)
+		squares = tensor.Where(overflow, squares.NewFull(0), squares)
+		if lossOverflow != nil {
+			loss = tensor.Where(verdict.giveUp, loss, loss.NewFull(0))
+		}
 	}
 	g.check(tensor.Concat(0, loss.Reshape(1), squares), params)
+	g.clip(params, norm, unscale)
 
-	if g.ClipNorm > 0 {
-		clip := grads.ClipFactor(norm, g.ClipNorm)
-		if factor != nil {
-			clip = clip.Mul(factor)
-		}
-		factor = clip
-	}
-	if factor != nil {
-		grads.Scale(pending, factor)
-	}
-	if g.ClipValue > 0 {
-		grads.Clamp(pending, g.ClipValue)
-	}
-	skip := scope.Attach(g.fault).As(tensor.SameDevice, tensor.Bool)
+	skip := g.scope.Attach(g.fault).As(tensor.SameDevice, tensor.Bool)
 	if overflow != nil {
 		skip = skip.Or(overflow)
 	}
 	return (*core.Tensor)(skip)
+}
+
+// beforeHooksUpdate only checks. The gradients are the hook's own, so the trainer's scale, bounds and ranks do not apply.
+func (g *guard) beforeHooksUpdate(params []*core.Tensor) (skip *tensor.Tensor) {
+	scope := tensor.NewScope()
+	defer scope.Release()
+	squares := grads.Squares(scope, g.device, grads.Of(params))
+	g.check(tensor.Concat(0, squares.NewFull(0, 1), squares), params)
+	return g.fault.As(tensor.SameDevice, tensor.Bool)
+}
+
+// skipIfNotFinite takes back what a forward pass has written if its loss is not finite, and returns that condition.
+func (g *guard) skipIfNotFinite(loss *tensor.Tensor) *tensor.Tensor {
+	overflow := notFinite(loss)
+	g.journal.UndoIf((*core.Tensor)(overflow))
+	if g.mementos.changed() && overflow.Item() != 0 {
+		g.mementos.undo()
+	}
+	if g.skipped == nil {
+		g.skipped = loss.NewFull(0).Keep()
+	}
+	g.skipped.Assign(tensor.Where(overflow, loss.NewFull(float64(g.at.step+1)), g.skipped))
+	return overflow
+}
+
+// clip also multiplies the gradients by unscale, unless that is nil.
+func (g *guard) clip(params []*core.Tensor, norm, unscale *tensor.Tensor) {
+	factor := unscale
+	if g.ClipNorm > 0 {
+		factor = grads.ClipFactor(norm, g.ClipNorm)
+		if unscale != nil {
+			factor = factor.Mul(unscale)
+		}
+	}
+	if factor != nil {
+		grads.Scale(grads.Owned(params), factor)
+	}
+	if g.ClipValue > 0 {
+		grads.Clamp(grads.Owned(params), g.ClipValue)
+	}
 }
 
 func notFinite(t *tensor.Tensor) *tensor.Tensor { return t.Abs().Less(t.NewFull(math.Inf(1))).Not() }
@@ -81,18 +122,20 @@ func (g *guard) check(values *tensor.Tensor, params []*core.Tensor) {
 	}
 	fault := tensor.Where(bad.Max(), code, code.NewFull(0))
 	g.fault.Assign(tensor.Where(code.NewFull(0).Less(g.fault), g.fault, fault))
-	if !core.Device(g.device).Asynchronous() {
-		if _, err := g.read(); err != nil {
-			g.fault = nil
-			panic(&core.Error{Op: "stopped", Err: err})
-		}
+	if core.Device(g.device).Asynchronous() {
+		return
+	}
+	if _, err := g.read(); err != nil {
+		g.fault = nil
+		panic(&core.Error{Op: "stopped", Err: err})
 	}
 }
 
 // enlist returns where the loss and params stand among the suspects. A run has few different lists.
 func (g *guard) enlist(params []*core.Tensor) int {
 	for at, suspect := range g.suspects {
-		if rest := g.suspects[at+1:]; suspect == nil && len(rest) >= len(params) && slices.Equal(rest[:len(params)], params) {
+		rest := g.suspects[at+1:]
+		if suspect == nil && len(rest) >= len(params) && slices.Equal(rest[:len(params)], params) {
 			return at
 		}
 	}
@@ -100,7 +143,7 @@ func (g *guard) enlist(params []*core.Tensor) int {
 	return len(g.suspects) - len(params) - 1
 }
 
-// read waits for the flag.
+// read waits for the flags.
 func (g *guard) read() (step int, err error) {
 	if g.fault == nil {
 		return 0, nil
@@ -108,39 +151,26 @@ func (g *guard) read() (step int, err error) {
 	code := tensor.Values[int](g.fault)[0]
 	if code == 0 {
 		g.suspects = g.suspects[:0]
+		g.reportSkip()
 		return 0, nil
 	}
-	if suspect := g.suspects[code%suspectLimit-1]; suspect != nil {
-		return code / suspectLimit, fmt.Errorf("the gradient of %s is %w", g.name(suspect), ErrNotFinite)
+	step = code / suspectLimit
+	switch suspect := g.suspects[code%suspectLimit-1]; {
+	case suspect != nil:
+		return step, fmt.Errorf("the gradient of %s is %w", g.name(suspect), ErrNotFinite)
+	case g.LossScale > 0 && g.hasFloat16:
+		return step, fmt.Errorf("the loss is %w for the %dth step in a row; bfloat16 has a wider range than float16",
+			ErrNotFinite, mostSkips)
 	}
-	return code / suspectLimit, fmt.Errorf("the loss is %w", ErrNotFinite)
+	return step, fmt.Errorf("the loss is %w", ErrNotFinite)
 }
 
-func (g *guard) name(param *core.Tensor) string {
-	for _, p := range g.params {
-		if p.Tensor == param {
-			return p.Name
-		}
+func (g *guard) reportSkip() {
+	if g.skipped == nil {
+		return
 	}
-	return "a parameter outside the run"
-}
-
-// checkParams finds what a last update has broken, before it is saved.
-func (g *guard) checkParams() error {
-	scope, params := tensor.NewScope(tensor.NoGrad()), g.params
-	defer scope.Release()
-	if len(params) == 0 {
-		return nil
+	if step := int(g.skipped.Item()); step > 0 {
+		g.skipped = nil
+		g.warn("step %d is skipped, since its loss is not finite in float16", step)
 	}
-	masters := make([]*core.Tensor, len(params))
-	for i, p := range params {
-		masters[i] = p.Wide()
-	}
-	for i, bad := range tensor.Values[bool](notFinite(grads.Squares(scope, g.device, masters))) {
-		// Squares overflow long before the values do.
-		if bad && notFinite(scope.Attach((*tensor.Tensor)(masters[i]))).Max().Item() != 0 {
-			return fmt.Errorf("step %d: the parameter %s is %w", g.at.step, params[i].Name, ErrNotFinite)
-		}
-	}
-	return nil
 }

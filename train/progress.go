@@ -87,6 +87,14 @@ func (m *meter) show(step int, loss *tensor.Tensor, rate float64, validation map
 	}
 }
 
+// aboveBar is where lines go while there is a bar, or else nil.
+func (m *meter) aboveBar() io.Writer {
+	if m == nil || m.bar == nil {
+		return nil
+	}
+	return m.screen
+}
+
 // close leaves the bar on the screen as it stands.
 func (m *meter) close() {
 	if m != nil && m.bar != nil {

@@ -8,44 +8,85 @@ import (
 	"github.com/ferry/ferry/internal/checkpoint"
 	"github.com/ferry/ferry/internal/metrics"
 	"github.com/ferry/ferry/internal/state"
+	"github.com/ferry/ferry/internal/walk"
 )
 
 // A saver does one thing at a time in the background.
 type saver struct {
-	step int // of the last save
+	// step and time are those of the last save.
+	step int
 	time time.Time
-	// room holds the snapshot that is being written. It is kept, since new memory is slow to fill.
-	room   []byte
+	// outdated is set if the run has been changed since that save, without a step.
+	outdated bool
+	// buffer holds the snapshot that is being written. It is kept, since new memory is slow to fill.
+	buffer []byte
 	warmed bool
-	result chan error
+	result chan outcome
 }
+
+// An outcome has the error of a save, and that of making its metrics durable.
+type outcome struct{ err, metrics error }
 
 // newSaver takes a step to be saved if Dir has it, or if it is the start.
 func newSaver(t *Trainer) saver {
-	if _, err := os.Stat(t.Checkpoint(t.at.step)); err == nil && t.dir() != "" {
-		return saver{step: t.at.step, time: time.Now()}
+	s := saver{time: time.Now()}
+	if t.hasCheckpoint() {
+		s.step = t.at.step
 	}
-	return saver{time: time.Now()}
+	return s
 }
 
-func (s *saver) start(work func() error) {
-	result := make(chan error, 1)
+func (s *saver) start(work func() outcome) {
+	result := make(chan outcome, 1)
 	s.result = result
 	go func() { result <- work() }()
 }
 
-func (s *saver) wait() (err error) {
-	if s.result != nil {
-		err, s.result = <-s.result, nil
+func (s *saver) grow(size int) {
+	if size > len(s.buffer) {
+		s.buffer = nil
+		s.buffer = make([]byte, size+size/64)
 	}
-	return err
 }
 
-func (s *saver) grow(size int) {
-	if size > len(s.room) {
-		s.room = nil
-		s.room = make([]byte, size+size/64)
+func (f *fitting) waitForSave() error {
+	if f.saver.result == nil {
+		return nil
 	}
+	done := <-f.saver.result
+	f.saver.result = nil
+	f.warnOfMetrics(done.metrics)
+	return done.err
+}
+
+func (f *fitting) owesSave() bool {
+	return f.dir() != "" && f.at.step > 0 && (f.saver.step != f.at.step || f.saver.outdated)
+}
+
+// compareWithCheckpoint finds out whether the program has changed a run that is to make no step.
+func (f *fitting) compareWithCheckpoint() error {
+	if !f.hasCheckpoint() || f.replaying() {
+		return nil
+	}
+	changed, err := f.changedSinceLoad()
+	if err != nil || !changed {
+		return err
+	}
+	now, err := f.digest()
+	if err != nil {
+		return err
+	}
+	saved, _ := checkpoint.DigestOfFile(f.Checkpoint(f.at.step)) // one that cannot be read differs
+	f.saver.outdated = now != saved
+	return nil
+}
+
+func (t *Trainer) digest() (checkpoint.Digest, error) {
+	snapshot, err := state.Take("Save", t)
+	if err != nil {
+		return checkpoint.Digest{}, err
+	}
+	return checkpoint.DigestOf(snapshot)
 }
 
 func (f *fitting) saveIfDue() error {
@@ -54,67 +95,97 @@ func (f *fitting) saveIfDue() error {
 		return nil
 	}
 	if len(s.result) > 0 {
-		if err := s.wait(); err != nil {
+		if err := f.waitForSave(); err != nil {
 			return err
 		}
 	}
-	if f.SaveEvery > 0 && f.at.step%f.SaveEvery == 0 || f.SaveInterval > 0 && time.Since(s.time) >= f.SaveInterval ||
-		f.Validation != nil && f.Validation.bestStep == f.at.step {
+	switch {
+	case f.SaveEvery > 0 && f.at.step%f.SaveEvery == 0,
+		f.SaveInterval > 0 && time.Since(s.time) >= f.SaveInterval,
+		f.Validation != nil && f.Validation.bestStep == f.at.step:
 		return f.save(true)
-	}
-	if s.warmed || f.SaveEvery == 0 && f.SaveInterval == 0 {
+	case s.warmed || f.SaveEvery == 0 && f.SaveInterval == 0:
 		return nil
 	}
-	// By now the state has its full size. This also finds out early that it cannot be saved.
+	return f.warmUp()
+}
+
+// warmUp readies the buffer after a first step, by when the state has its full size. This also finds out early that
+// the state cannot be saved.
+func (f *fitting) warmUp() error {
+	s := &f.saver
+	s.warmed = true
 	snapshot, err := state.Take("Save", f.Trainer)
-	if s.warmed = true; err != nil {
+	if err != nil {
 		return err
 	}
 	size := snapshot.Size()
-	s.start(func() error {
+	s.start(func() outcome {
 		s.grow(size)
-		for i := 0; i < len(s.room); i += os.Getpagesize() {
-			s.room[i] = 1
+		for i := 0; i < len(s.buffer); i += os.Getpagesize() {
+			s.buffer[i] = 1
 		}
-		return nil
+		return outcome{}
 	})
 	return nil
 }
 
 // save writes the run unless it is saved already. The metrics go first, and old checkpoints go last.
 func (f *fitting) save(background bool) error {
-	s, dir, step, best, keep := &f.saver, f.dir(), f.at.step, 0, cmp.Or(f.Keep, 3)
-	if err := cmp.Or(f.settle(), s.wait()); err != nil || dir == "" || step == s.step {
+	if err := cmp.Or(f.settle(), f.waitForSave()); err != nil || !f.owesSave() {
 		return err
 	}
-	if err := f.spoiling(f.guard.checkParams); err != nil {
+	s, dir, step := &f.saver, f.dir(), f.at.step
+	path := checkpointPath(dir, step)
+	if err := f.protectHistory(); err != nil {
 		return err
-	}
-	if f.Validation != nil {
-		best = f.Validation.bestStep
 	}
 	snapshot, err := state.Take("Save", f.Trainer)
 	if err == nil && background {
 		s.grow(snapshot.Size())
-		err = snapshot.Freeze(s.room)
+		err = snapshot.Freeze(s.buffer)
 	}
-	path := checkpointPath(dir, step)
 	if err != nil {
 		return checkpoint.Blame("save", path, err)
 	}
-	write := func() error {
-		err := metrics.Sync(dir)
-		if err == nil {
-			err = checkpoint.Write(path, snapshot)
-		}
-		if err != nil || keep < 0 {
-			return checkpoint.Blame("save", path, err)
-		}
-		return prune(dir, step, best, keep)
+
+	best, keep := 0, cmp.Or(f.Keep, 3)
+	if f.Validation != nil {
+		best = f.Validation.bestStep
 	}
-	if s.step, s.time, s.warmed = step, time.Now(), true; !background {
-		return write()
+	s.step, s.time, s.outdated, s.warmed = step, time.Now(), false, true
+	f.at.loaded = nil
+	s.start(func() outcome {
+		done := outcome{metrics: metrics.Sync(dir)}
+		done.err = checkpoint.Blame("save", path, checkpoint.Write(path, snapshot))
+		if done.err == nil && keep > 0 {
+			done.err = prune(dir, step, best, keep)
+		}
+		return done
+	})
+	if background {
+		return nil
 	}
-	s.start(write)
+	return f.waitForSave()
+}
+
+// protectHistory comes before a save, and sees that it takes nothing sound away.
+func (f *fitting) protectHistory() error {
+	found, err := walk.Walk("Save", f.Trainer, nil)
+	if err != nil {
+		return err
+	}
+	suspects, err := f.checkFinite(found.Tensors)
+	if err != nil {
+		return err
+	}
+	if len(suspects) > 0 {
+		if err := f.keepLastFinite(suspects); err != nil {
+			return err
+		}
+	}
+	if f.saver.outdated {
+		return f.keepOutdated()
+	}
 	return nil
 }

@@ -42,6 +42,13 @@ func fit(t *testing.T, run *train.Trainer, until int) *train.Trainer {
 	return run
 }
 
+// listen returns what the run will say.
+func listen(run *train.Trainer) *strings.Builder {
+	said := &strings.Builder{}
+	run.Progress = said
+	return said
+}
+
 // onStep calls f in the middle of the run's nth step from now.
 func onStep(run *train.Trainer, n int, f func()) *train.Trainer {
 	loss := run.Loss

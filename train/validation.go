@@ -9,22 +9,22 @@ import (
 
 	"github.com/ferry/ferry"
 	"github.com/ferry/ferry/data"
-	"github.com/ferry/ferry/internal/collective"
-	"github.com/ferry/ferry/internal/core"
 	"github.com/ferry/ferry/internal/walk"
-	"github.com/ferry/ferry/nn"
+	"github.com/ferry/ferry/sched"
+	"github.com/ferry/ferry/serialize"
 	"github.com/ferry/ferry/tensor"
 )
 
 // A Validation measures the model on other data, in evaluation mode and without gradients. It
-// leaves the run's random streams where they were.
+// leaves the run's random streams where they were, and takes back what the trainer's Loss changes in the run.
 type Validation struct {
 	Data data.Dataset `ferry:"-"`
 	// BatchSize is 256 if it is zero.
 	BatchSize int
 	// Every is the number of steps between validations.
 	Every int `ferry:"config"`
-	// Metrics returns means over a batch, which are averaged over the data. Without it there is one, "loss", from the trainer's Loss.
+	// Metrics returns means over a batch, which are averaged over the data: by samples, or for an nn.CrossEntropy by
+	// labels. Without it there is one, "loss", from the trainer's Loss.
 	Metrics func(data.Batch) map[string]*tensor.Tensor
 
 	// Monitor names the metric that decides which step is best: "loss" if it is empty. Lower is better, unless Maximize is set.
@@ -40,6 +40,8 @@ type Validation struct {
 	last            map[string]float64 `ferry:"state"`
 	bestMetric      float64            `ferry:"state"`
 	bestStep, stale int                `ferry:"state"`
+	// basis is what describe gave at the latest validation.
+	basis string `ferry:"state,optional"`
 }
 
 // An observer is a scheduler that follows a metric.
@@ -70,6 +72,7 @@ func (f *fitting) validate() (map[string]float64, error) {
 	if err := f.settle(); err != nil {
 		return nil, err
 	}
+	f.reviseValidation()
 	results, err := f.evaluate()
 	if err != nil {
 		return nil, fmt.Errorf("validation at step %d: %w", f.at.step, err)
@@ -88,67 +91,42 @@ func (f *fitting) validate() (map[string]float64, error) {
 			return nil, fmt.Errorf("validation: keeping the best: %w", err)
 		}
 	}
-	if v.last, v.stale, f.at.unvalidated = results, v.stale+1, false; improved {
+	v.last, v.basis, f.at.unvalidated = results, v.describe(), false
+	v.stale++
+	if improved {
 		v.bestMetric, v.bestStep, v.stale = metric, f.at.step, 0
 	}
 	if s, ok := f.Scheduler.(observer); ok {
 		s.Observe(metric)
 	}
-	return results, nil
+	return results, f.refresh()
 }
 
-func (f *fitting) evaluate() (_ map[string]float64, err error) {
-	defer core.Recover(&err)
-	defer f.markStreams()()
-	defer inEvaluation(f.Model)()
-	v, sums, rows := f.Validation, map[string]*tensor.Tensor{}, 0
-	loader, totals := data.NewLoader(v.Data, cmp.Or(v.BatchSize, 256)), tensor.NewScope(tensor.NoGrad())
-	defer totals.Release()
-	for range loader.Batches() {
-		batch, err := loader.NextShare(f.World.Rank(), f.World.Size())
-		if err != nil {
-			return nil, err
-		}
-		scope := tensor.NewScope(tensor.NoGrad())
-		var means map[string]*tensor.Tensor
-		if placed := f.enter(scope, batch); v.Metrics != nil {
-			means = v.Metrics(placed)
-		} else {
-			means = map[string]*tensor.Tensor{"loss": f.Loss(placed)}
-		}
-		if rows += batch.Rows; batch.Rows == 0 {
-			means = nil
-		}
-		for name, mean := range means {
-			sum := f.measure(totals, mean).MulScalar(float64(batch.Rows))
-			if sums[name] != nil {
-				sum = sums[name].Add(sum)
-			}
-			sums[name] = sum
-		}
-		scope.Release()
+// describe says what the best metric is a measure of.
+func (v *Validation) describe() string {
+	direction := "lowest"
+	if v.Maximize {
+		direction = "highest"
 	}
-	own := collective.Tally{}
-	for name, sum := range sums {
-		own[name] = [2]float64{sum.Item(), float64(rows)}
-	}
-	return f.ranks().Means("Validation", own), nil
+	return fmt.Sprintf("the %s %s on %d samples", direction, cmp.Or(v.Monitor, "loss"), v.Data.Len())
 }
 
-// inEvaluation switches a model's layers, and returns what gives each its own mode back.
-func inEvaluation(model any) (restore func()) {
-	found := walk.Must("Fit", model)
-	all := modes(found)
-	before := make([]nn.Mode, len(all))
-	for i, mode := range all {
-		before[i] = *mode
-		nn.Eval(mode)
+// revise forgets the best so far if later metrics cannot be compared with it.
+func (v *Validation) revise(scheduler sched.Scheduler) (note serialize.Note, restarted bool) {
+	if v == nil || v.basis == "" || v.basis == v.describe() {
+		return note, false
 	}
-	found.WriteBack()
-	return func() {
-		for i, mode := range all {
-			*mode = before[i]
-		}
-		found.WriteBack()
+	note = serialize.Note{Name: "validation.best_metric", Detail: "it was " + v.basis + ", and is now " + v.describe()}
+	v.basis, v.bestMetric, v.bestStep, v.stale = "", 0, 0, 0
+	if plateau, ok := walk.Methods(scheduler).(interface{ ForgetBest() }); ok {
+		plateau.ForgetBest()
+	}
+	return note, true
+}
+
+// reviseValidation is for a change that the program makes between two validations.
+func (t *Trainer) reviseValidation() {
+	if note, restarted := t.Validation.revise(t.Scheduler); restarted && !t.replaying() {
+		t.warn("the search for the best step starts afresh: %s", note.Detail)
 	}
 }

@@ -17,6 +17,14 @@ func Of(params []*core.Tensor) (grads []*core.Tensor) {
 	return grads
 }
 
+// Owned is Of for a caller that will overwrite the gradients. One that a user holds is copied first.
+func Owned(params []*core.Tensor) []*core.Tensor {
+	for _, p := range params {
+		p.OwnGrad("Step")
+	}
+	return Of(params)
+}
+
 // Squares returns the sum of the squares of each tensor, which is a gradient or a master, in float64 on device.
 func Squares(scope *tensor.Scope, device tensor.Device, tensors []*core.Tensor) *tensor.Tensor {
 	var parts []*tensor.Tensor

@@ -1,100 +1,159 @@
 package metrics
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
-	"fmt"
+	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/ferry/ferry/internal/disk"
 )
 
-// A Log appends to a folder's two files. It holds neither open between calls.
+// A Log appends to a folder's lines and events. It holds no file open between calls, and assumes nothing about what
+// is in them, since people edit and delete them while a run goes on. After an error it is still of use.
 type Log struct {
-	lines, events output
-	// Placement is that of the last record.
+	dir string
+	// Placement is that of the last record that Open found.
 	Placement string
-}
-
-type output struct {
-	path string
+	// backlog has the lines that could not be written yet.
+	backlog []byte
+	// size is that of the lines' file after the last call.
 	size int64
-}
-
-// with lends use the file, without what an earlier call may have left beyond its size.
-func (o *output) with(use func(disk.File) error) error {
-	f, err := disk.Create(o.path, 0)
-	if err != nil {
-		return err
-	}
-	if err = f.Truncate(o.size); err == nil {
-		err = use(f)
-	}
-	return errors.Join(err, f.Close())
-}
-
-func (o *output) write(data []byte) error {
-	return o.with(func(f disk.File) error {
-		_, err := f.WriteAt(data, o.size)
-		return err
-	})
+	// events is the path of the present file of events, or is empty if a new one is due.
+	events string
 }
 
 // Now is the time as records have it.
 func Now() float64 { return float64(time.Now().UnixMilli()) / 1e3 }
 
-// Open takes the log back to a step, since a crashed run will make the later ones again. The
-// lines are the truth, and the events are written afresh from them.
-func Open(dir string, step int) (*Log, error) {
-	const prefix, suffix = "events.out.tfevents.", ".ferry"
-	now := time.Now()
-	l := &Log{
-		lines:  output{path: filepath.Join(dir, FileName)},
-		events: output{path: filepath.Join(dir, fmt.Sprintf("%s%d.%09d%s", prefix, now.Unix(), now.Nanosecond(), suffix))},
+// Open takes the log back to a step, since the run will make the later ones again. Their lines are added to the log
+// in the folder aside.
+func Open(dir string, step int, aside string) (*Log, error) {
+	l := &Log{dir: dir}
+	err := errors.Join(l.rewind(step, aside), l.rewriteEvents())
+	l.size = sizeOf(l.path())
+	return l, err
+}
+
+func (l *Log) path() string { return filepath.Join(l.dir, FileName) }
+
+// IsCurrent reports whether l is the log of dir, and nothing else has written to that. l may be nil.
+func (l *Log) IsCurrent(dir string) bool {
+	return l != nil && l.dir == dir && l.size == sizeOf(l.path())
+}
+
+func sizeOf(path string) int64 {
+	info, err := os.Stat(path)
+	if err != nil {
+		return 0
 	}
-	events := eventsHeader(Now())
-	if f, err := os.Open(l.lines.path); err == nil {
-		l.lines.size, err = Scan(f, step, func(r Record) { events, l.Placement = appendScalars(events, r), r.Placement })
-		if err = errors.Join(err, f.Close()); err != nil {
-			return nil, err
-		}
-	} else if !errors.Is(err, os.ErrNotExist) {
-		return nil, err
-	}
-	entries, err := os.ReadDir(dir)
-	for _, entry := range entries {
-		if err == nil && strings.HasPrefix(entry.Name(), prefix) && strings.HasSuffix(entry.Name(), suffix) {
-			err = disk.Remove(filepath.Join(dir, entry.Name()))
-		}
+	return info.Size()
+}
+
+// text is empty if there is no file.
+func (l *Log) text() ([]byte, error) {
+	f, err := os.Open(l.path())
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
 	}
 	if err != nil {
 		return nil, err
 	}
-	return l, l.append(nil, events)
+	defer f.Close()
+	return io.ReadAll(decoded(f))
 }
 
-// Append adds all the records, or else none.
+func (l *Log) rewind(step int, aside string) error {
+	text, err := l.text()
+	if err != nil {
+		return err
+	}
+	kept, later := split(text, step)
+	if len(later) > 0 {
+		if err := disk.MakeFolder(aside); err != nil {
+			return err
+		}
+		if _, err := appendLines(filepath.Join(aside, FileName), later); err != nil {
+			return err
+		}
+		if err := errors.Join(Sync(aside), disk.SyncFolder(aside)); err != nil {
+			return err
+		}
+	}
+	// The sizes also differ if the file is in another encoding than the one in which it is added to.
+	if len(later) == 0 && int64(len(kept)) == sizeOf(l.path()) {
+		return nil
+	}
+	return disk.Replace(l.path(), func(f disk.File) error {
+		_, err := f.Write(kept)
+		return err
+	})
+}
+
+// split parts the records after a step, and a last line that a crash has torn, from all the other lines.
+func split(text []byte, step int) (kept, later []byte) {
+	for line := range bytes.Lines(text) {
+		record, sound := parse(line)
+		torn := !sound && !bytes.HasSuffix(line, newline)
+		if torn || sound && record.Step > step {
+			later = append(later, line...)
+		} else {
+			kept = append(kept, line...)
+		}
+	}
+	return kept, later
+}
+
+var newline = []byte("\n")
+
+// Append adds records, after any that an earlier call could not.
 func (l *Log) Append(records []Record) error {
-	var lines, events []byte
+	var events []byte
 	for _, r := range records {
 		line, err := json.Marshal(r)
 		if err != nil {
 			return err
 		}
-		lines, events = append(append(lines, line...), '\n'), appendScalars(events, r)
+		l.backlog = append(append(l.backlog, line...), '\n')
+		events = appendScalars(events, r)
 	}
-	return l.append(lines, events)
+	if len(l.backlog) == 0 {
+		return nil
+	}
+	written, err := appendLines(l.path(), l.backlog)
+	l.backlog, l.size = l.backlog[written:], sizeOf(l.path())
+	return errors.Join(err, l.appendEvents(events))
 }
 
-func (l *Log) append(lines, events []byte) error {
-	if err := errors.Join(l.lines.write(lines), l.events.write(events)); err != nil {
-		return err
+// appendLines starts on a line of its own. It returns the length of the lines that it has written whole.
+func appendLines(path string, lines []byte) (written int, err error) {
+	f, err := disk.Create(path, os.O_APPEND)
+	if err != nil {
+		return 0, err
 	}
-	l.lines.size, l.events.size = l.lines.size+int64(len(lines)), l.events.size+int64(len(events))
-	return nil
+	defer func() { err = errors.Join(err, f.Close()) }()
+	if endsWithinLine(path) {
+		if _, err := f.Write(newline); err != nil {
+			return 0, err
+		}
+	}
+	n, err := f.Write(lines)
+	return bytes.LastIndexByte(lines[:n], '\n') + 1, err
+}
+
+func endsWithinLine(path string) bool {
+	f, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	last := []byte{'\n'}
+	_, _ = f.ReadAt(last, sizeOf(path)-1) // an empty file has no last byte
+	return last[0] != '\n'
 }
 
 // Sync makes the lines in dir durable. It may run beside Append.

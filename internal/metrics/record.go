@@ -2,10 +2,13 @@
 package metrics
 
 import (
-	"bufio"
+	"bytes"
 	"encoding/json"
 	"io"
 	"math"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // FileName is the log's name in a run's folder. docs/training.md describes its lines.
@@ -42,19 +45,24 @@ func (n *Number) UnmarshalJSON(text []byte) error {
 	return json.Unmarshal(text, (*float64)(n))
 }
 
-// Scan calls use with each record up to a step, and returns how many bytes those take. It
-// ends at a line that is torn or out of order, since a crash leaves such a tail.
-func Scan(r io.Reader, until int, use func(Record)) (size int64, err error) {
-	for in, last := bufio.NewReader(r), 0; ; {
-		line, err := in.ReadBytes('\n')
-		if err != nil && err != io.EOF {
-			return size, err
+// Scan calls use with each record. It passes over any line that is not one.
+func Scan(r io.Reader, use func(Record)) error {
+	text, err := io.ReadAll(decoded(r))
+	for line := range bytes.Lines(text) {
+		if record, sound := parse(line); sound {
+			use(record)
 		}
-		var record Record
-		if err != nil || json.Unmarshal(line, &record) != nil || record.Step <= last || record.Step > until {
-			return size, nil
-		}
-		use(record)
-		size, last = size+int64(len(line)), record.Step
 	}
+	return err
+}
+
+// decoded follows a byte-order mark, such as an editor may add.
+func decoded(r io.Reader) io.Reader {
+	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
+}
+
+// parse allows for what joining files or a power cut leaves around a record: a byte-order mark, or zeros.
+func parse(line []byte) (record Record, sound bool) {
+	err := json.Unmarshal(bytes.Trim(line, "\ufeff\x00 \t\r\n"), &record)
+	return record, err == nil && record.Step > 0
 }

@@ -7,15 +7,20 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// What Scan accepts is a run of whole lines, which it accepts again.
+// Going back loses no byte, and parts the records at the step.
 func FuzzScan(f *testing.F) {
-	f.Add([]byte(`{"step":1,"loss":0.5,"validation":{"a":null}}` + "\n" + `{"step":2,"resumed":[1]}` + "\n" + `{"step":3,"lo`))
+	f.Add([]byte(`{"step":1,"loss":0.5,"validation":{"a":null}}` + "\n\nx\n" + `{"step":3,"resumed":[1]}` + "\n" + `{"step":4,"lo`))
 	f.Fuzz(func(t *testing.T, text []byte) {
-		records := 0
-		size, err := Scan(bytes.NewReader(text), 100, func(r Record) { records += min(1, len(appendScalars(nil, r))) })
-		require.NoError(t, err)
-		require.Equal(t, records, bytes.Count(text[:size], []byte("\n")))
-		again, _ := Scan(bytes.NewReader(text[:size]), 100, func(Record) {})
-		require.Equal(t, size, again)
+		require.NoError(t, Scan(bytes.NewReader(text), func(r Record) { require.NotEmpty(t, appendScalars(nil, r)) }))
+		kept, later := split(text, 2)
+		require.Len(t, text, len(kept)+len(later))
+		for line := range bytes.Lines(kept) {
+			record, sound := parse(line)
+			require.True(t, !sound || record.Step <= 2)
+		}
+		for line := range bytes.Lines(later) {
+			record, sound := parse(line)
+			require.True(t, !sound || record.Step > 2)
+		}
 	})
 }
