@@ -36,6 +36,9 @@ func (t internals) Revise(v *state.Revision) {
 			"validation.last", "validation.best", "validation.best_metric", "validation.best_step", "validation.stale",
 			"scheduler.best", "scheduler.bad")
 	}
+	if t.UserState() == "" && v.Changed("state") {
+		v.Restart("measured on an objective that has changed", "scheduler.best", "scheduler.bad")
+	}
 }
 
 // declare begins the run, unless a load or an earlier Fit has.

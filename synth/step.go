@@ -1,0 +1,92 @@
+package synth
+
+import (
+	"github.com/ferry/ferry"
+	"github.com/ferry/ferry/data"
+	"github.com/ferry/ferry/internal/core"
+	"github.com/ferry/ferry/optim"
+	"github.com/ferry/ferry/tensor"
+)
+
+// A stepper makes the steps of one call.
+type stepper struct {
+	*Synthesis
+	losses func(x *tensor.Tensor) (whole, active *tensor.Tensor)
+	// These are from the step in hand: its whole and active loss, penalty and gradient norm, and the image before it.
+	measures []float64
+	before   *tensor.Tensor
+}
+
+// master is a copy of the image at its full width.
+func (s *Synthesis) master() *tensor.Tensor {
+	return (*tensor.Tensor)((*core.Tensor)(s.Image()).Wide().Detach()).As(tensor.SameDevice, tensor.SameDType)
+}
+
+func (s *stepper) objective(scope *tensor.Scope) (total, whole, active, penalty *tensor.Tensor) {
+	x := scope.Attach(s.Image())
+	whole, active = s.losses(x)
+	full := wide(x)
+	penalty = full.Sub(full.Detach().Clamp(0, 1)).Square().Sum()
+	return like(active, penalty).Add(penalty.MulScalar(s.run.penalty)), whole, active, penalty
+}
+
+func (s *stepper) update(data.Batch) (*tensor.Tensor, error) {
+	image, scope := s.Image(), tensor.NewScope()
+	defer scope.Release()
+	if s.losses == nil {
+		s.losses = s.run.goal.prepare(image)
+	}
+	total, whole, active, penalty := s.objective(scope)
+	// A mean over many pixels has gradients that float16 would round to nothing.
+	scale := 1.0
+	if image.DType() == tensor.Float16 {
+		scale = 1024
+	}
+	total.MulScalar(scale).Backward(image)
+	if (*core.Tensor)(image).Grad() == nil {
+		return nil, optim.ErrNoGradient
+	}
+	gradient := scope.Attach((*tensor.Tensor)((*core.Tensor)(image).Grad())).DivScalar(scale)
+	image.SetGrad(gradient)
+	s.measures, s.before = []float64{whole.Item(), active.Item(), penalty.Item(), norm(gradient)}, s.master()
+
+	opt, reevaluates := s.trainer.Optimizer.(interface {
+		StepWith(func() *tensor.Tensor) error
+	})
+	if !reevaluates {
+		return total.Detach().Keep(), s.trainer.Optimizer.Step()
+	}
+	// Its Backward reaches the model's parameters too.
+	defer func() {
+		for _, p := range ferry.Params(s.run) {
+			p.SetGrad(nil)
+		}
+	}()
+	return total.Detach().Keep(), opt.StepWith(func() *tensor.Tensor {
+		total, _, _, _ := s.objective(scope)
+		return total
+	})
+}
+
+func norm(t *tensor.Tensor) float64 { return t.Square().Sum().Sqrt().Item() }
+
+func (s *stepper) record() {
+	h, after, m := &s.run.history, s.master(), s.measures
+	h.Loss, h.Penalty, h.GradientNorm = append(h.Loss, m[0]), append(h.Penalty, m[2]), append(h.GradientNorm, m[3])
+	h.PixelChange = append(h.PixelChange, norm(after.Sub(s.before)))
+	snapshot := func(step int, image *tensor.Tensor) {
+		h.Snapshots, h.SnapshotSteps = append(h.Snapshots, image.As(tensor.CPU, tensor.Float32)), append(h.SnapshotSteps, step)
+	}
+	if s.SnapshotEvery > 0 && s.Steps() == 1 {
+		snapshot(0, s.before)
+	}
+	if s.SnapshotEvery > 0 && s.Steps()%s.SnapshotEvery == 0 {
+		snapshot(s.Steps(), after)
+	}
+	if observer, ok := s.trainer.Scheduler.(interface{ Observe(float64) }); ok {
+		observer.Observe(m[1])
+	}
+	if s.run.goal.observe(m[1]) {
+		s.restartRate()
+	}
+}
