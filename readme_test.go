@@ -13,19 +13,26 @@ import (
 	"github.com/ferry/ferry/internal/testkit"
 )
 
-func TestTheREADMEsProgramTrainsInAModuleOfItsOwn(t *testing.T) {
-	_, program, _ := strings.Cut(testkit.Read(t, "README.md"), "```go\n")
-	program, _, _ = strings.Cut(program, "```")
+// outsideModule makes a module that requires this checkout, and returns its folder.
+func outsideModule(t *testing.T, module string, files map[string]string) string {
 	checkout, err := os.Getwd()
 	require.NoError(t, err)
 	const ferry = "github.com/ferry/ferry"
+	files["go.sum"] = testkit.Read(t, "go.sum")
+	files["go.mod"] = fmt.Sprintf("module %s\nrequire %s v0.0.0\nreplace %[2]s => %q\n", module, ferry, checkout)
 	dir := t.TempDir()
-	for name, text := range map[string]string{
-		"main.go": program, "go.sum": testkit.Read(t, "go.sum"),
-		"go.mod": fmt.Sprintf("module outside\nrequire %s v0.0.0\nreplace %[1]s => %q\n", ferry, checkout),
-	} {
-		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o666))
+	for name, text := range files {
+		path := filepath.Join(dir, name)
+		require.NoError(t, os.MkdirAll(filepath.Dir(path), 0o777))
+		require.NoError(t, os.WriteFile(path, []byte(text), 0o666))
 	}
+	return dir
+}
+
+func TestTheREADMEsProgramTrainsInAModuleOfItsOwn(t *testing.T) {
+	_, program, _ := strings.Cut(testkit.Read(t, "README.md"), "```go\n")
+	program, _, _ = strings.Cut(program, "```")
+	dir := outsideModule(t, "outside", map[string]string{"main.go": program})
 	assert.Regexp(t, `step 3000/3000  loss 0\.0`, testkit.Go(t, dir, nil, "run", "-mod=mod", "."))
 	assert.Contains(t, testkit.Go(t, dir, nil, "run", "."), "resuming from step 3000")
 }

@@ -169,3 +169,58 @@ func TestLBFGSLeavesTheModelAlone(t *testing.T) {
 	assert.Less(t, m.History().Loss[3], m.History().Loss[0]/100)
 	assert.Equal(t, before, testkit.Bytes(t, model))
 }
+
+func TestAnotherObjectiveIsRefusedOrJudgedAfresh(t *testing.T) {
+	for name, build := range map[string]func(penalty float64) *synth.Synthesis{
+		"metamer": func(penalty float64) *synth.Synthesis {
+			return &synth.NewMetamer(network(1), target(1), synth.Penalty(penalty)).Synthesis
+		},
+		"MAD": func(penalty float64) *synth.Synthesis {
+			return &synth.NewMAD(target(1), synth.MSE, synth.Maximize, synth.OneMinusSSIM, 10, synth.Penalty(penalty)).Synthesis
+		},
+	} {
+		dir := t.TempDir()
+		run := func(penalty float64, until int, opts ...serialize.Option) (*synth.Synthesis, error) {
+			s := build(penalty)
+			s.Dir, s.Tolerance, s.LoadOptions = dir, 1e9, opts
+			return s, s.Synthesize(t.Context(), until)
+		}
+		s, err := run(0.1, 1000)
+		require.NoError(t, err)
+		require.Equal(t, 50, s.Steps())
+		_, err = run(5, 1000)
+		require.ErrorContains(t, err, `serialize.Accept("state.penalty")`)
+
+		s, err = run(5, 70, serialize.Accept("state.penalty"))
+		require.NoError(t, err)
+		assert.Equal(t, "state.penalty", s.Resumed().Overridden[0].Name, name)
+		s, err = run(5, 1000)
+		require.NoError(t, err)
+		assert.Equal(t, 100, s.Steps(), name)
+	}
+}
+
+func TestOtherStagesStartFromTheFirst(t *testing.T) {
+	build := func(mode synth.ScaleMode) *synth.Metamer {
+		return synth.NewMetamer(synth.LaplacianPyramid{Levels: 3}, target(1), synth.CoarseToFine(mode))
+	}
+	first, second := build(synth.Together), build(synth.Separately)
+	require.NoError(t, first.Synthesize(t.Context(), 200))
+	require.NoError(t, serialize.Load(testkit.Saved(t, first), second, serialize.Accept("state.mode")))
+	before, _ := first.Stage()
+	after, _ := second.Stage()
+	assert.Positive(t, before)
+	assert.Zero(t, after)
+}
+
+func TestASynthesisWithACastMayBeStoppedAndRunAgain(t *testing.T) {
+	script := func(dir string, stop int) *synth.Synthesis {
+		s := syntheses["metamer"]()
+		s.Dir = dir
+		require.NoError(t, s.Synthesize(t.Context(), 20))
+		require.NoError(t, s.To(tensor.CPU, tensor.Float64))
+		require.NoError(t, s.Synthesize(t.Context(), stop))
+		return s
+	}
+	testkit.Same(t, script("", 30), script(script(t.TempDir(), 25).Dir, 30))
+}

@@ -70,14 +70,6 @@ func (r *run) Revise(v *state.Revision) {
 	}
 }
 
-// CheckState implements state.Checker.
-func (r *run) CheckState() error {
-	if r.revisedAt < 0 || r.revisedAt > len(r.history.Loss) {
-		return errors.New("the objective was revised at a step that the history does not have")
-	}
-	return nil
-}
-
 // A goal is what makes one kind of synthesis.
 type goal interface {
 	// prepare returns, for where the image now is, the loss to be recorded and the one to be lowered.
@@ -127,7 +119,8 @@ func (s *Synthesis) History() History { return s.run.history }
 
 // Converged reports whether the loss has met the Tolerance.
 func (s *Synthesis) Converged() bool {
-	return s.run.goal.settled() && levelled(s.run.history.Loss[s.run.revisedAt:], s.Tolerance)
+	losses := s.run.history.Loss
+	return s.run.goal.settled() && len(losses)-s.run.revisedAt >= window && levelled(losses, s.Tolerance)
 }
 
 func levelled(losses []float64, tolerance float64) bool {

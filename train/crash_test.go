@@ -223,7 +223,7 @@ func TestADamagedCheckpointIsPutAside(t *testing.T) {
 	assert.Contains(t, files(t, run.Dir), "step-000000004.safetensors.damaged")
 }
 
-// victim is a process that trains in a folder and stops dead in step 9, some steps past its last checkpoint.
+// victim is a process that trains in a folder and stops dead in step 8, some steps past its last checkpoint.
 func victim(t *testing.T, dir string) (kill func()) {
 	cmd := exec.Command(os.Args[0], "-test.run=^TestVictim$")
 	cmd.Env = append(os.Environ(), "VICTIM_DIR="+dir)
@@ -243,7 +243,8 @@ func TestVictim(t *testing.T) {
 	if run.Dir == "" {
 		t.Skip("this is the other process of the tests that kill one")
 	}
-	fit(t, onStep(run, 9, func() { fmt.Println("stuck"); time.Sleep(time.Minute) }), 12)
+	// Each validation calls Loss too.
+	fit(t, onStep(run, 15, func() { fmt.Println("stuck"); time.Sleep(time.Minute) }), 12)
 }
 
 // validatedRun writes its metrics at each step, and improves only at its first.

@@ -25,8 +25,12 @@ const (
 	packedName    = keyPrefix + "packed"
 )
 
-// mostUnpacked tensors fit in a header even if their names are long.
-const mostUnpacked = 100_000
+// These are variables so that a test can write a small file of version 2.
+var (
+	longestHeader = safetensors.MaxHeader
+	// mostUnpacked tensors fit in a header even if their names are long.
+	mostUnpacked = 100_000
+)
 
 // A directoryEntry is a packed tensor. Each starts where the one before it ends.
 type directoryEntry struct {

@@ -110,7 +110,7 @@ func layOut(s *state.Snapshot) (header []byte, parts []part, err error) {
 	}
 	const leastBytesPerTensor = 60
 	parts = partsOf(s.Arrays)
-	if len(index)+leastBytesPerTensor*len(parts) < safetensors.MaxHeader {
+	if len(index)+leastBytesPerTensor*len(parts) < longestHeader {
 		header, err = encodeHeader(parts, map[string]string{versionKey: plainVersion, indexKey: string(index)})
 		if !errors.Is(err, safetensors.ErrTooLong) {
 			return header, parts, err
