@@ -48,6 +48,9 @@ func (f *fitting) branch() (aside string, err error) {
 	if err != nil || len(later) == 0 {
 		return filepath.Join(f.Dir, abandonedName), err
 	}
+	if err := f.compareWithCheckpoint(); err != nil {
+		return "", err
+	}
 	if err := f.save(false); err != nil {
 		return "", err
 	}

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/ferry/ferry/internal/core"
+	"github.com/ferry/ferry/internal/state"
 	"github.com/ferry/ferry/internal/walk"
 	"github.com/ferry/ferry/nn"
 	"github.com/ferry/ferry/tensor"
@@ -177,12 +178,8 @@ func modes(found *walk.Found) (all []*nn.Mode) {
 
 // rebindAverages has each average follow the parameters that its model has now.
 func (t *Trainer) rebindAverages(sealed []walk.Sealed) {
-	for _, s := range sealed {
-		average, ok := s.(interface{ Rebind() (notice string) })
-		if !ok {
-			continue
-		}
-		if notice := average.Rebind(); notice != "" && !t.replaying() {
+	for _, notice := range state.Rebind(sealed) {
+		if !t.replaying() {
 			t.warn("%s", notice)
 		}
 	}

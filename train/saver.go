@@ -63,7 +63,7 @@ func (f *fitting) owesSave() bool {
 	return f.dir() != "" && f.at.step > 0 && (f.saver.step != f.at.step || f.saver.outdated)
 }
 
-// compareWithCheckpoint finds out whether the program has changed a run that is to make no step.
+// compareWithCheckpoint finds out whether the run differs from the folder's checkpoint of its step.
 func (f *fitting) compareWithCheckpoint() error {
 	if !f.hasCheckpoint() || f.replaying() {
 		return nil

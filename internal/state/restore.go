@@ -105,6 +105,7 @@ func (s *Snapshot) Restore(root any, opts Options) (account Account, err error) 
 	}()
 	defer core.Recover(&err)
 
+	r.rebindAll()
 	r.settleSkips()
 	r.matchRevised()
 	if err := r.verdict(); err != nil {
