@@ -218,12 +218,6 @@ func TestAScriptEndsOnTheSameBitsWhereverItIsStopped(t *testing.T) {
 			}
 			return last
 		}
-		want := play(false)
-		got := play(true)
-		if want != got {
-			os.WriteFile("/tmp/want.st", []byte(want), 0o666)
-			os.WriteFile("/tmp/got.st", []byte(got), 0o666)
-		}
-		require.True(rt, want == got)
+		require.True(rt, play(false) == play(true))
 	})
 }
