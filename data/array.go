@@ -1,10 +1,7 @@
 package data
 
 import (
-	"bufio"
-	"compress/gzip"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -13,33 +10,6 @@ import (
 	"github.com/ferry/ferry/internal/core"
 	"github.com/ferry/ferry/tensor"
 )
-
-// ErrFormat is wrapped by the error for a file that is not what its reader reads.
-var ErrFormat = errors.New("bad file")
-
-func badFile(format string, args ...any) error {
-	return fmt.Errorf("%w: %s", ErrFormat, fmt.Sprintf(format, args...))
-}
-
-func readError(part string, err error) error {
-	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		return badFile("it is empty or cut short in its %s", part)
-	}
-	return fmt.Errorf("%w: reading its %s: %w", ErrFormat, part, err)
-}
-
-// unzipped reads r, through gzip if it starts like that.
-func unzipped(r io.Reader) (*bufio.Reader, error) {
-	in := bufio.NewReader(r)
-	if magic, _ := in.Peek(2); string(magic) != "\x1f\x8b" {
-		return in, nil
-	}
-	inner, err := gzip.NewReader(in)
-	if err != nil {
-		return nil, readError("gzip header", err)
-	}
-	return bufio.NewReader(inner), nil
-}
 
 // maxArrayBytes is above the largest IDX set in use, the 6.4 GB of Infinite MNIST.
 const maxArrayBytes = min(16<<30, math.MaxInt)
@@ -63,14 +33,35 @@ func (e element) dtype() tensor.DType {
 	return tensor.Int64
 }
 
-// readArray reads the rest of in as elements of this shape.
-func readArray(in io.Reader, e element, sizes []uint64) (*tensor.Tensor, error) {
-	shape, room := make([]int, len(sizes)), uint64(maxArrayBytes/e.size)
+// An unsupportedArray is the error for a sound array that no tensor can hold.
+type unsupportedArray struct{ reason string }
+
+func (u unsupportedArray) Error() string { return ErrFormat.Error() + ": " + u.reason }
+
+func (u unsupportedArray) Unwrap() error { return ErrFormat }
+
+func checkedShape(e element, sizes []uint64) ([]int, error) {
+	if len(sizes) > backend.MaxRank {
+		reason := fmt.Sprintf("it has %d axes, which is over the limit of %d", len(sizes), backend.MaxRank)
+		return nil, unsupportedArray{reason}
+	}
+	shape := make([]int, len(sizes))
+	elementsLeft := uint64(maxArrayBytes / e.size)
 	for i, size := range sizes {
-		if room /= max(size, 1); room == 0 || i == backend.MaxRank {
-			return nil, badFile("its header claims a shape of %v, which is over the limit of 16 GiB and %d axes", sizes[:i+1], backend.MaxRank)
+		elementsLeft /= max(size, 1)
+		if elementsLeft == 0 {
+			return nil, badFile("its header claims a shape of %v, which is over the limit of 16 GiB", sizes)
 		}
 		shape[i] = int(size)
+	}
+	return shape, nil
+}
+
+// readArray reads the rest of in as elements of this shape.
+func readArray(in io.Reader, e element, sizes []uint64) (*tensor.Tensor, error) {
+	shape, err := checkedShape(e, sizes)
+	if err != nil {
+		return nil, err
 	}
 	// The buffer grows with what is really there, whatever the header claims.
 	want := backend.Count(shape) * e.size
@@ -84,7 +75,7 @@ func readArray(in io.Reader, e element, sizes []uint64) (*tensor.Tensor, error) 
 		return nil, badFile("it goes on after the %d bytes that its shape %v needs", want, shape)
 	}
 	dtype := backend.DType(e.dtype())
-	t := core.FromBytes("Read", dtype, shape, func(dst []byte) {
+	t := (*tensor.Tensor)(core.FromBytes("Read", dtype, shape, func(dst []byte) {
 		if e.size == dtype.Size() && e.kind != 'b' && (e.size == 1 || e.order == binary.LittleEndian) {
 			copy(dst, raw)
 			return
@@ -94,11 +85,11 @@ func readArray(in io.Reader, e element, sizes []uint64) (*tensor.Tensor, error) 
 			binary.LittleEndian.PutUint64(word[:], e.bits(raw[i*e.size:]))
 			copy(dst[i*dtype.Size():][:dtype.Size()], word[:])
 		}
-	})
-	if out := (*tensor.Tensor)(t); e.kind == 'u' && want > 0 && out.Min().Item() < 0 {
-		return nil, badFile("it has an unsigned value that does not fit in int64")
+	}))
+	if e.kind == 'u' && e.size == 8 && want > 0 && t.Min().Item() < 0 {
+		return nil, unsupportedArray{"it has an unsigned value that does not fit in int64"}
 	}
-	return (*tensor.Tensor)(t), nil
+	return t, nil
 }
 
 // bits reads one element, and extends the sign of an integer.

@@ -8,7 +8,6 @@ import (
 	"image/png"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -18,51 +17,6 @@ import (
 	"github.com/ferry/ferry/internal/testkit"
 	"github.com/ferry/ferry/tensor"
 )
-
-func readNPZ(contents string) (map[string]*tensor.Tensor, error) {
-	return data.ReadNPZ(strings.NewReader(contents), int64(len(contents)))
-}
-
-func TestNumPyArrays(t *testing.T) {
-	arrays, err := readNPZ(testkit.Read(t, "testdata/arrays.npz"))
-	require.NoError(t, err)
-	require.Len(t, arrays, 22)
-	values := tensor.Arange(6).AddScalar(-2).Reshape(2, 3)
-	for name, got := range arrays {
-		want := map[string]*tensor.Tensor{"bools": values.Clamp(0, 1), "scalar": tensor.Full(2.5), "empty": tensor.Zeros(0, 4)}[name]
-		if want == nil {
-			if want = values; strings.Contains(name, "u") {
-				want = values.Abs()
-			}
-		}
-		testkit.Near(t, want, got, 0, name)
-	}
-	assert.Equal(t, tensor.Float16, arrays[">f2"].DType())
-	_, err = data.ReadFile("testdata/objects.npy", data.ReadNPY)
-	require.ErrorContains(t, err, "objects.npy: bad file: it is not an array of bools, integers or floats")
-	_, err = data.ReadNPY(strings.NewReader(npy("'<f8'", "99999999999999999999999,", "")))
-	require.ErrorContains(t, err, "over the limit")
-	_, err = data.ReadNPY(strings.NewReader(npy("'<u8'", "", strings.Repeat("\xff", 8))))
-	require.ErrorContains(t, err, "does not fit in int64")
-}
-
-func npy(descr, shape, body string) string {
-	header := "{'descr': " + descr + ", 'fortran_order': True, 'shape': (" + shape + "), }\n"
-	return "\x93NUMPY\x01\x00" + string(rune(len(header))) + "\x00" + header + body
-}
-
-func FuzzReadNumPy(f *testing.F) {
-	f.Add(npy("'>i2'", "1, 2", "abcd"))
-	f.Add(testkit.Read(f, "testdata/arrays.npz"))
-	f.Fuzz(func(t *testing.T, file string) {
-		if _, err := data.ReadNPY(strings.NewReader(file)); err != nil {
-			require.ErrorIs(t, err, data.ErrFormat)
-		}
-		if _, err := readNPZ(file); err != nil {
-			require.ErrorIs(t, err, data.ErrFormat)
-		}
-	})
-}
 
 // pictures have a left half of 0.2 and a right half of white.
 func pictures(t *testing.T) map[string][]byte {

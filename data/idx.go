@@ -20,20 +20,26 @@ func ReadIDX(r io.Reader) (*tensor.Tensor, error) {
 	if err != nil {
 		return nil, err
 	}
-	var magic [4]byte
-	if _, err := io.ReadFull(in, magic[:]); err != nil {
-		return nil, readError("header", err)
+	start, err := firstBytes(in)
+	if err != nil {
+		return nil, err
 	}
-	e, known := idxTypes[magic[2]]
-	if magic[0] != 0 || magic[1] != 0 || !known || magic[3] == 0 {
-		return nil, badFile("it is not in the IDX format, for it starts with %q", magic)
+	// Two zeros, the type and the number of axes come before the sizes.
+	const sizesAt = 4
+	if len(start) < sizesAt || start[0] != 0 || start[1] != 0 || start[3] == 0 {
+		return nil, notA("an IDX file", start)
 	}
-	raw, sizes := make([]byte, 4*int(magic[3])), make([]uint64, magic[3])
-	if _, err := io.ReadFull(in, raw); err != nil {
+	e, known := idxTypes[start[2]]
+	if !known {
+		return nil, notA("an IDX file", start)
+	}
+	sizes := make([]uint64, start[3])
+	header := make([]byte, sizesAt+4*len(sizes))
+	if _, err := io.ReadFull(in, header); err != nil {
 		return nil, readError("header", err)
 	}
 	for i := range sizes {
-		sizes[i] = uint64(binary.BigEndian.Uint32(raw[4*i:]))
+		sizes[i] = uint64(binary.BigEndian.Uint32(header[sizesAt+4*i:]))
 	}
 	return readArray(in, e, sizes)
 }

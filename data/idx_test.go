@@ -45,8 +45,9 @@ func TestBadIDXFilesGetTheirCause(t *testing.T) {
 	corrupt := []byte(zipped(t, twoBytes))
 	corrupt[len(corrupt)-6]++
 	for file, want := range map[string]string{
-		"":                                 "empty or cut short in its header",
-		"<!DOCTYPE html>":                  `starts with "<!DO"`,
+		"":                                 "it is empty",
+		twoBytes[:6]:                       "cut short in its header",
+		"\x01\x02\x03\x04":                 `starts with "\x01\x02\x03\x04"`,
 		twoBytes[:13]:                      "cut short, with 1 of the 2 bytes",
 		twoBytes + "x":                     "goes on after",
 		zipped(t, twoBytes)[:25]:           "cut short",
