@@ -11,7 +11,18 @@ import (
 var missingWords = []string{"", "na", "n/a", "nan", "null", "#n/a", "<na>", "?"}
 
 func missing(cell string) bool {
-	return len(cell) <= 4 && (cell == "" || cell[0] > '9' || cell[0] < '0') && slices.Contains(missingWords, strings.ToLower(cell))
+	if len(cell) > 4 || cell != "" && cell[0] >= '0' && cell[0] <= '9' {
+		return false
+	}
+	return slices.Contains(missingWords, strings.ToLower(cell))
+}
+
+// parseBool reads the True of pandas, the TRUE of R and spreadsheets, and their opposites.
+func parseBool(cell string) (float64, bool) {
+	if strings.EqualFold(cell, "true") {
+		return 1, true
+	}
+	return 0, strings.EqualFold(cell, "false")
 }
 
 // grouped matches the numbers that have marks between their thousands, by their decimal mark.
@@ -23,6 +34,9 @@ var grouped = map[byte]*regexp.Regexp{
 // parseNumber reads a cell whose decimal mark is a point or a comma.
 func parseNumber(cell string, mark byte) (float64, bool) {
 	cell = strings.Replace(cell, "−", "-", 1)
+	if cell == "" || strings.IndexByte("0123456789+-.,iInN", cell[0]) < 0 { // most text ends here, cheaply
+		return 0, false
+	}
 	if strings.ContainsAny(cell, "_xX") { // Go's own spellings
 		return 0, false
 	}
@@ -43,6 +57,20 @@ func parseNumber(cell string, mark byte) (float64, bool) {
 	return x, err == nil
 }
 
+// parseAnyNumber reads a cell with a decimal point or, failing that, with a decimal comma.
+func parseAnyNumber(cell string) (float64, bool) {
+	x, ok := parseNumber(cell, '.')
+	if ok {
+		return x, true
+	}
+	return parseNumber(cell, ',')
+}
+
+func isNumber(cell string) bool {
+	_, ok := parseAnyNumber(cell)
+	return ok
+}
+
 // provenMark is the decimal mark of the first cell that is a number with only one of the two, or else zero.
 func provenMark(cells iter.Seq[string]) byte {
 	for cell := range cells {
@@ -50,9 +78,11 @@ func provenMark(cells iter.Seq[string]) byte {
 			continue
 		}
 		_, point := parseNumber(cell, '.')
-		if _, comma := parseNumber(cell, ','); comma && !point {
+		_, comma := parseNumber(cell, ',')
+		switch {
+		case comma && !point:
 			return ','
-		} else if point && !comma {
+		case point && !comma:
 			return '.'
 		}
 	}
