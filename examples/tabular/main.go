@@ -27,7 +27,13 @@ const about = `Predicts a column of a table, with no training.
 //go:embed penguins.csv
 var penguins []byte
 
-var tabular = program.Commands(demo, map[string]program.Command{"fit": fitFile, "predict": predictFile, "pretrain": pretrain})
+func tabular(p *program.Program, args []string) error {
+	named := map[string]program.Command{"fit": fitFile, "predict": predictFile, "pretrain": pretrain}
+	if err := program.Commands(demo, named)(p, args); err != nil {
+		return escapedError{err}
+	}
+	return nil
+}
 
 func main() { program.Main("tabular", about, tabular) }
 
@@ -65,7 +71,7 @@ func demo(p *program.Program, args []string) error {
 	if err := picture.Sheet(p.Path("predictions.png"), picture.Row{Height: 4.2, Panels: panels}); err != nil {
 		return err
 	}
-	p.Printf("wrote %s\n%s", p.Path("predictions.png"), figures)
+	p.Printf("wrote %s\n%s", escaped(p.Path("predictions.png")), figures)
 	return nil
 }
 
@@ -102,7 +108,8 @@ func fitFile(p *program.Program, args []string) error {
 	if err := f.save(*out); err != nil {
 		return err
 	}
-	p.Printf("wrote %s: a %s of %q from %d inputs\nrows %d\n", *out, f.kind, *target, len(f.schema.Inputs), f.rows.Size(0))
+	p.Printf("wrote %s: a %s of %q from %d inputs\nrows %d\n",
+		escaped(*out), f.kind, *target, len(f.schema.Inputs), f.rows.Size(0))
 	return nil
 }
 
@@ -136,7 +143,7 @@ func predictFile(p *program.Program, args []string) error {
 	truth, err := readColumn(table, f.schema.Target.Column, f.kind == regressor || numeric(table, f.schema.Target.Column))
 	if err == nil {
 		if figure, panel := f.compare(predictions, truth); panel != nil {
-			p.Notef("against the table's own %q, %s; see %s", truth.name, figure, p.Path("predictions.png"))
+			p.Notef("against the table's own %q, %s; see %s", truth.name, figure, escaped(p.Path("predictions.png")))
 			return picture.Sheet(p.Path("predictions.png"), picture.Row{Height: 6, Panels: []*plot.Plot{panel}})
 		}
 	}

@@ -91,6 +91,23 @@ func TestUntidyTablesGiveTheSamePredictions(t *testing.T) {
 	assert.Contains(t, notes, `"island" has values that the predictor has not seen: "Dram"`)
 }
 
+func TestNoControlCharacterIsPrinted(t *testing.T) {
+	const target, controls = "kind\x1b[2J", `[\x00-\x09\x0b-\x1f\x7f-\x9f]`
+	const rows = "1,a,k,red\x1b[31m\n2,a,k,red\x1b[31m\n8,b\b,k,\"two\nlines\u009b\"\n9,b\b,k,\"two\nlines\u009b\"\n"
+	table := "x,side\a,same\x7f," + target + "\n" + rows
+	csv, notes := predictions(t, table, target, strings.Replace(table, "b\b", "c\b", 1))
+	assert.NotRegexp(t, controls, csv+notes)
+	assert.Equal(t, 5, strings.Count(csv, "\n"))
+	for _, want := range []string{`kind\x1b[2J,probability`, `red\x1b[31m,`, `two\nlines\u009b,`} {
+		assert.Contains(t, csv, want)
+	}
+	assert.Contains(t, notes, `"side\a" has values that the predictor has not seen: "c\b"`)
+
+	_, _, err := program.Figure(tabular, "fit", "-csv", "no\x1b[2Jfile", "-target", "x", "-out", "model")
+	require.ErrorContains(t, err, `no\x1b[2Jfile`)
+	assert.NotRegexp(t, controls, err.Error())
+}
+
 func TestWideTablesAndManyClasses(t *testing.T) {
 	const columns, classes = 40, 14
 	rng := tensor.NewRNG(1)

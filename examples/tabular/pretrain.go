@@ -56,7 +56,7 @@ func pretrain(p *program.Program, args []string) error {
 	if err := serialize.Save(*out, networks); err != nil {
 		return err
 	}
-	if p.Printf("wrote %s\n", *out); last > 0 {
+	if p.Printf("wrote %s\n", escaped(*out)); last > 0 {
 		p.Printf("loss %.4f\n", last)
 	}
 	return nil

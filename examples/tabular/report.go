@@ -15,7 +15,7 @@ import (
 
 // csv is a header and a row for each prediction: a number, or a class and its probability.
 func (f *predictor) csv(predictions *tensor.Tensor) [][]string {
-	rows, best := [][]string{{f.schema.Target.Column}}, tensor.Values[float64](predictions.Max(1))
+	rows, best := [][]string{{escaped(f.schema.Target.Column)}}, tensor.Values[float64](predictions.Max(1))
 	if f.kind == classifier {
 		rows[0] = append(rows[0], "probability")
 	}
@@ -23,7 +23,7 @@ func (f *predictor) csv(predictions *tensor.Tensor) [][]string {
 	decimals := max(0, 4-int(math.Floor(math.Log10(max(f.schema.Target.Scale, 1e-100)))))
 	for i, class := range tensor.Values[int](predictions.ArgMax(1)) {
 		if f.kind == classifier {
-			rows = append(rows, []string{f.schema.Classes[class], fmt.Sprintf("%.4f", best[i])})
+			rows = append(rows, []string{escaped(f.schema.Classes[class]), fmt.Sprintf("%.4f", best[i])})
 		} else {
 			rows = append(rows, []string{strconv.FormatFloat(best[i], 'f', decimals, 64)})
 		}
