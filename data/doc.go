@@ -4,5 +4,6 @@
 // numbers, which are saved with any struct that points to it. The dataset is neither
 // saved nor moved: the trainer moves one batch at a time.
 //
-// There are readers for CSV, NumPy, IDX and image files. Their errors wrap [ErrFormat].
+// There are readers for CSV, NumPy, IDX and image files. Their errors wrap [ErrFormat], and what
+// they pass over or have to assume is a warning through log/slog. NumPy's files can be written too.
 package data

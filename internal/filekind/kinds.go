@@ -73,7 +73,7 @@ var signatures = []struct {
 	{0, "II*\x00", tiff},
 	{0, "MM\x00*", tiff},
 	{0, "II+\x00", "a BigTIFF image" + toPNG},
-	{0, "GIF8", "a GIF image" + toPNG},
+	{0, "GIF8", "a GIF image" + readImage},
 	{4, "ftypavif", "an AVIF image" + toPNG},
 	{4, "ftypheic", heif},
 	{4, "ftypheix", heif},
@@ -90,9 +90,11 @@ var signatures = []struct {
 	{0, "7z\xbc\xaf\x27\x1c", "a 7-Zip archive" + toUnpack},
 	{0, "Rar!\x1a\x07", "a RAR archive" + toUnpack},
 
-	// Unsigned bytes on one axis or three: labels and images.
+	// Unsigned bytes: labels, rows, grey images and colour images.
 	{0, "\x00\x00\x08\x01", idx},
+	{0, "\x00\x00\x08\x02", idx},
 	{0, "\x00\x00\x08\x03", idx},
+	{0, "\x00\x00\x08\x04", idx},
 	{0, "\x80\x02", Pickle},
 	{0, "\x80\x03", Pickle},
 	{0, "\x80\x04", Pickle},

@@ -19,7 +19,7 @@ var camera []byte
 // Flags adds -image and -size. After Parse, the result reads the image as [1, channels, height, width], on the
 // program's device.
 func Flags(p *program.Program) func() (*tensor.Tensor, error) {
-	path := p.String("image", "", "PNG or JPEG `file` (default: an embedded photograph)")
+	path := p.String("image", "", "image `file` (default: an embedded photograph)")
 	size := p.Int("size", 256, "shrink a larger image until its longer side has this many `pixels`; 0 keeps it whole")
 	p.Blames["state.target"] = "-image or -size"
 	return func() (image *tensor.Tensor, err error) {
