@@ -113,7 +113,8 @@ func (s *sample) roleOf(at, anchor int, anchorVerdict verdict) role {
 		return roleHeader
 	case setOff || s.isRemark(r) || anchorVerdict == isHeader:
 		return roleTitle
-	case r.isOneWord() && (s.extent == 2 || anchorVerdict == mayBeHeader):
+	case r.isOneWord() && s.isOneShort(r):
+		// The word may name a single column, whose cells have separators in them.
 		return roleUnclear
 	case r.filled() == 1:
 		return roleTitle

@@ -57,26 +57,11 @@ func (s *sample) judge(at int) verdict {
 	if s.isOneShort(line) {
 		cells = append([]cell{{}}, cells...)
 	}
-	kinds := columnKinds(rows, len(cells))
-	names, values := 0, 0
-	for i, c := range cells {
-		kind := kindOf(c.text)
-		switch {
-		case kind == kindUnknown:
-		case kind == kindText:
-			if kinds[i] != kindText && kinds[i] != kindUnknown {
-				names++
-			}
-		case kinds[i] == kind || kinds[i] == kindUnknown:
-			values++
-		default:
-			names++
-		}
-	}
+	names, values, gaps := compareKinds(cells, rows)
 	switch {
 	case values == 0 && names > 0:
 		return isHeader
-	case values == 0 && recursBelow(cells, rows):
+	case values == 0 && (gaps > 0 || recursBelow(cells, rows)):
 		return isRow
 	case values == 0:
 		return noEvidence
@@ -94,6 +79,27 @@ func (s *sample) judge(at int) verdict {
 		return mayBeHeader
 	}
 	return isHeader
+}
+
+// compareKinds counts the cells that are of another kind than those below, those that are values of the same
+// kind, and those that are NA or the like above values.
+func compareKinds(cells []cell, rows []record) (names, values, gaps int) {
+	kinds := columnKinds(rows, len(cells))
+	for i, c := range cells {
+		kind := kindOf(c.text)
+		aboveValues := kinds[i] != kindText && kinds[i] != kindUnknown
+		switch {
+		case kind == kindUnknown:
+			if aboveValues && c.text != "" && missing(c.text) && !c.quoted {
+				gaps++
+			}
+		case kinds[i] != kindUnknown && kinds[i] != kind:
+			names++
+		case kind != kindText:
+			values++
+		}
+	}
+	return names, values, gaps
 }
 
 type cellKind int
@@ -129,7 +135,7 @@ func kindOf(text string) cellKind {
 
 // columnKinds has, for each column, the kind of over two thirds of the cells that are not missing.
 func columnKinds(rows []record, width int) []cellKind {
-	counts := make([][kindCount]uint8, width) // judge passes 100 rows at most
+	counts := make([][kindCount]int32, width)
 	for _, r := range rows {
 		for i, c := range r.cells[:min(width, len(r.cells))] {
 			counts[i][kindOf(c.text)]++

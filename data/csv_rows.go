@@ -52,9 +52,10 @@ func (b *tableBuilder) readRows(text string) error {
 	oneColumn := !b.header.isSplit() && b.sample.width == 1
 	// An empty row may have been meant as a row of missing cells. In one column, a blank line between rows is one.
 	var emptyRows, blankLines lineTally
+	quotes := newQuoteCheck(b.sample.dialect, b.header)
 	var firstQuoteWarning string
 	for r := range b.sample.dialect.records(text) {
-		warning, err := b.sample.checkQuotes(r, b.header)
+		warning, err := quotes.check(r)
 		if err != nil {
 			return err
 		}

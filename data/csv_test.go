@@ -159,6 +159,7 @@ func TestTitlesArePassedOver(t *testing.T) {
 		{"a preamble", "Report,Sales\nDate,2024-01-02\n\n" + text, wantText, `line 2 ("Date,2024-01-02")`},
 		{"above text, set off", "Towns,,\n,,\n" + text, wantText, ""},
 		{"above text", "Towns of the world\n" + text, wantText, `line 1 ("Towns of the world")`},
+		{"above two columns of text", "Towns,\nname,town\na,x\n", "name|town / a|x", `line 1 ("Towns,")`},
 		{"above years", "Births\nland,2019,2020\na,1,2\n", "land|2019|2020 / a|1|2", ""},
 		{"above one column", "Our penguins\n\nmass\n1\n2\n", "mass / 1 / 2", `line 1 ("Our penguins")`},
 	})
@@ -219,7 +220,8 @@ func TestWhatRAndPandasWrite(t *testing.T) {
 				if table.Has("mass") {
 					numbers, err := table.Numbers("mass", "adult")
 					require.NoError(t, err)
-					testkit.Near(t, tensor.Of([]float64{1.234, 1, math.NaN(), 0, 1e5, math.NaN()}, 3, 2), numbers, 0, path)
+					want := []float64{1.234, 1, math.NaN(), 0, 1e5, math.NaN()}
+					testkit.Near(t, tensor.Of(want, 3, 2), numbers, 0, path)
 				}
 			})
 		}
@@ -261,6 +263,7 @@ func TestBadTablesNameTheRowTheColumnAndTheCause(t *testing.T) {
 		"cat,1\ndog,2\n":               noHeader,
 		"1,2,3\n4,5,6\n7,8,9\n":        noHeader,
 		"1,5;2,5\n3,5;4,5\n":           noHeader,
+		"a,NA\nb,1\nc,2\n":             noHeader,
 		"7\n8\n":                       noHeader,
 		"Al,1985,2010\nBo,1990,2015\n": noHeader,
 		"2020-01-01,x\n2020-01-02,y\n": noHeader,

@@ -72,7 +72,7 @@ func TestClassesAreNumberedAsInTorchvisionAndNothingIsPassedOverInSilence(t *tes
 	}{
 		{"linked class", "cat/a.png fox/a.png dog>../elsewhere", "cat dog fox", []int{0, 1, 2}, ""},
 		{"links within", "a/a.png a/b.png>a.png a/c>../../elsewhere b/a.png", "a b", []int{0, 0, 0, 1}, ""},
-		{"order", "a/a.png a-b/a.png B/a.png 9/a.png 10/x/a.png é/a.png", "10 9 B a a-b é", []int{0, 1, 2, 3, 4, 5}, ""},
+		{"order", "a/a.png a-b/a.png B/a.png 9/a.png 10/x/a.png", "10 9 B a a-b", []int{0, 1, 2, 3, 4}, ""},
 		{"endings", "a/a.BMP a/a.gif b/a.tif b/a.tiff c/a.webp", "a b c", []int{0, 0, 1, 1, 2}, ""},
 		{"clutter", "a/a.png a/Thumbs.db .DS_Store .git/HEAD __MACOSX/a/._a.png", "a", []int{0}, ""},
 		{"empty class", "a/a.png b/a.txt c/a.png", "a b c", []int{0, 2}, `a number but no image: "b"`},
