@@ -100,8 +100,11 @@ func decodeImage(r io.Reader) (*imageFile, error) {
 	if picture.Bounds().Empty() {
 		return nil, badFile("its first picture has no pixels")
 	}
-	if format == "webp" {
+	switch format {
+	case "webp":
 		widenWebPRange(picture)
+	case "tiff":
+		correctFaxTIFF(header.Bytes(), picture)
 	}
 	return &imageFile{picture: picture, format: format, model: config.ColorModel, header: header.Bytes()}, nil
 }

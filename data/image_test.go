@@ -63,7 +63,7 @@ func TestShrinkingTakesTheMean(t *testing.T) {
 func TestImagesAreWhatPillowShows(t *testing.T) {
 	arrays, err := filepath.Glob("testdata/images/*.npy")
 	require.NoError(t, err)
-	require.Len(t, arrays, 20)
+	require.Len(t, arrays, 23)
 	for _, path := range arrays {
 		want, err := data.ReadFile(path, data.ReadNPY)
 		require.NoError(t, err)
@@ -101,6 +101,16 @@ func TestOrientationIsFollowedOnlyOnRequest(t *testing.T) {
 	want, err := data.ReadFile("testdata/images/orientation6.jpg.npy", data.ReadNPY)
 	require.NoError(t, err)
 	assert.InDeltaSlice(t, tensor.Values[float64](want), tensor.Values[float64](batch[0].MulScalar(255)), 2)
+}
+
+func TestAnOrientationOf32BitsIsFollowed(t *testing.T) {
+	const short = "\x01\x12\x00\x03\x00\x00\x00\x01\x00\x06\x00\x00"
+	const long = "\x01\x12\x00\x04\x00\x00\x00\x01\x00\x00\x00\x06"
+	phone := testkit.Read(t, "testdata/images/orientation6.jpg")
+	require.Contains(t, phone, short)
+	got, err := readImage(strings.Replace(phone, short, long, 1), data.ImageOptions{FollowOrientation: true})
+	require.NoError(t, err)
+	assert.Equal(t, []int{3, 6, 4}, got.Shape())
 }
 
 func TestBadImagesGetTheirCause(t *testing.T) {

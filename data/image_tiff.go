@@ -1,17 +1,23 @@
 package data
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+	"image"
+)
 
 const (
+	tagCompression         = 0x0103
+	tagPhotometric         = 0x0106
 	tagOrientation         = 0x0112
 	tagSamplesPerPixel     = 0x0115
 	tagPlanarConfiguration = 0x011c
 )
 
-// tiffTag returns the 16-bit value of a tag in the first directory of a TIFF file, or zero if there is none.
+// tiffTag returns the value, of up to 16 bits, of a tag in the first directory of a TIFF file, or zero if there is none.
 func tiffTag(file []byte, tag uint16) uint16 {
 	const headerBytes, directoryOffsetAt, countBytes = 8, 4, 2
-	const entryBytes, valueAt = 12, 8
+	const entryBytes, typeAt, valueAt = 12, 2, 8
+	const typeLong = 4
 	if len(file) < headerBytes {
 		return 0
 	}
@@ -26,10 +32,15 @@ func tiffTag(file []byte, tag uint16) uint16 {
 	directory := file[offset:]
 	entries := directory[countBytes:]
 	for range min(int(order.Uint16(directory)), len(entries)/entryBytes) {
-		if order.Uint16(entries) == tag {
-			return order.Uint16(entries[valueAt:])
-		}
+		entry := entries[:entryBytes]
 		entries = entries[entryBytes:]
+		if order.Uint16(entry) != tag {
+			continue
+		}
+		if order.Uint16(entry[typeAt:]) == typeLong {
+			return uint16(order.Uint32(entry[valueAt:]))
+		}
+		return order.Uint16(entry[valueAt:])
 	}
 	return 0
 }
@@ -39,4 +50,19 @@ func tiffTag(file []byte, tag uint16) uint16 {
 func isPlanarTIFF(file []byte) bool {
 	const separatePlanes = 2
 	return tiffTag(file, tagPlanarConfiguration) == separatePlanes && tiffTag(file, tagSamplesPerPixel) > 1
+}
+
+// correctFaxTIFF corrects a picture in one of the compressions of fax machines. Package tiff takes their zeros for
+// white whatever the file says, so a scan that Pillow has saved would come out as its negative.
+func correctFaxTIFF(file []byte, picture image.Image) {
+	const group3, group4, blackIsZero = 3, 4, 1
+	compression := tiffTag(file, tagCompression)
+	isFax := compression == group3 || compression == group4
+	grey, ok := picture.(*image.Gray)
+	if !ok || !isFax || tiffTag(file, tagPhotometric) != blackIsZero {
+		return
+	}
+	for i, level := range grey.Pix {
+		grey.Pix[i] = 255 - level
+	}
 }

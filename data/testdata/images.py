@@ -28,6 +28,9 @@ for ending in "bmp", "tiff":
     write(f"grey.{ending}", colour.convert("L"))
     write(f"bits.{ending}", colour.convert("1"))
 write("lzw.tiff", colour, compression="tiff_lzw")
+for group in "group3", "group4":
+    write(f"{group}.tiff", colour.convert("1"), compression=group)
+write("white_is_zero.tiff", colour.convert("1"), compression="group4", tiffinfo={0x0106: 0})
 write("clear.tiff", clear)
 write("lossless.webp", colour, lossless=True)
 write("lossy.webp", colour, quality=100)
