@@ -70,6 +70,8 @@ func (s *sample) fillsEachColumn(r record) bool {
 	return true
 }
 
+func (s *sample) fillsMostColumns(r record) bool { return s.fits(r) && 2*r.filled() > s.extent }
+
 // isOneShort reports whether r could be a header that leaves out the column of row names, as R's does.
 func (s *sample) isOneShort(r record) bool {
 	return len(r.cells) == s.width-1 && s.extent == s.width && r.extent() == len(r.cells)
@@ -118,7 +120,7 @@ func (s *sample) roleOf(at, anchor int, anchorVerdict verdict) role {
 		return roleUnclear
 	case r.filled() == 1:
 		return roleTitle
-	case s.isOneShort(r) || s.fits(r) && 2*r.filled() > s.extent:
+	case s.isOneShort(r) || s.fillsMostColumns(r):
 		return roleHeader
 	}
 	return roleUnclear
@@ -131,12 +133,18 @@ func (s *sample) fullestAbove(end int) (best int) {
 		if r.isSplit() && !s.fits(r) && !s.isOneShort(r) && s.isRemark(r) {
 			continue
 		}
-		if s.fits(r) && r.extent() >= s.extent && !s.isRemark(r) {
+		namesLastColumn := s.fits(r) && r.extent() >= s.extent && !s.isRemark(r)
+		if !namesLastColumn && r.filled() <= most {
+			continue
+		}
+		// Below a line that would do as the header, one with gaps is a row unless it plainly has names.
+		if most > 0 && s.fillsMostColumns(s.records[best]) && s.judge(at) != isHeader {
+			return best
+		}
+		if namesLastColumn {
 			return at
 		}
-		if r.filled() > most {
-			best, most = at, r.filled()
-		}
+		best, most = at, r.filled()
 	}
 	return best
 }

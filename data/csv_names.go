@@ -61,14 +61,16 @@ func (s *sample) judge(at int) verdict {
 	switch {
 	case values == 0 && names > 0:
 		return isHeader
-	case values == 0 && (gaps > 0 || recursBelow(cells, rows)):
+	case values == 0 && gaps > 0:
 		return isRow
 	case values == 0:
-		return noEvidence
+		return judgeText(cells, rows)
 	case line.allQuoted() && !slices.ContainsFunc(rows, record.allQuoted):
 		return isHeader // R quotes names, and no numbers
-	case slices.Equal(texts(cells), []string{"", "0"}) && isIndex(rows):
-		return isHeader // a Series of pandas without a name
+	case isUnnamedSeries(cells) && isIndex(rows):
+		return isHeader
+	case isUnnamedSeries(cells):
+		return mayBeHeader
 	}
 	// A name among the values, or an index without one, makes a header one step more likely.
 	supported := names > 0 || cells[0].text == "" && isIndex(rows)
@@ -80,6 +82,9 @@ func (s *sample) judge(at int) verdict {
 	}
 	return isHeader
 }
+
+// isUnnamedSeries reports whether cells are the header that pandas gives a Series without a name.
+func isUnnamedSeries(cells []cell) bool { return slices.Equal(texts(cells), []string{"", "0"}) }
 
 // compareKinds counts the cells that are of another kind than those below, those that are values of the same
 // kind, and those that are NA or the like above values.
@@ -111,6 +116,8 @@ const (
 	kindNumber
 	kindBool
 	kindDate
+	// kindSpacedNumbers is that of a whole line of a table that has spaces between its cells.
+	kindSpacedNumbers
 	kindCount
 )
 
@@ -129,8 +136,16 @@ func kindOf(text string) cellKind {
 		return kindNumber
 	case dateOrTime.MatchString(text):
 		return kindDate
+	case areSpacedNumbers(text):
+		return kindSpacedNumbers
 	}
 	return kindText
+}
+
+// areSpacedNumbers reports whether text has several words, of which most are numbers.
+func areSpacedNumbers(text string) bool {
+	words := strings.Fields(text)
+	return len(words) > 1 && 2*count(words, isNumber) > len(words)
 }
 
 // columnKinds has, for each column, the kind of over two thirds of the cells that are not missing.
@@ -156,9 +171,9 @@ func columnKinds(rows []record, width int) []cellKind {
 	return kinds
 }
 
-// recursBelow reports whether most cells occur again in their columns, as levels of a category do. A copy of
+// judgeText looks for cells that occur again in their columns, as levels of a category do. A copy of
 // the whole line does not count, for joining two files leaves one.
-func recursBelow(cells []cell, rows []record) bool {
+func judgeText(cells []cell, rows []record) verdict {
 	recurring := map[int]bool{}
 	for _, r := range rows {
 		if slices.Equal(r.cells, cells) {
@@ -170,7 +185,13 @@ func recursBelow(cells []cell, rows []record) bool {
 			}
 		}
 	}
-	return 3*len(recurring) > 2*len(cells)
+	switch {
+	case 3*len(recurring) > 2*len(cells):
+		return isRow
+	case len(recurring) > 0:
+		return mayBeHeader // a column "smoker" may well hold "smoker"
+	}
+	return noEvidence
 }
 
 // isIndex reports whether each row begins with a label or a whole number.
@@ -182,7 +203,7 @@ func isIndex(rows []record) bool {
 }
 
 // judgeNumbers looks for labels in the numbers of a line: years, positions, doses or wavelengths.
-// A pattern says something only if most rows do not have it too.
+// A pattern says something only if most rows that have these numbers do not have it too.
 func judgeNumbers(cells []cell, rows []record) verdict {
 	var columns []int
 	for i, c := range cells {
@@ -190,12 +211,13 @@ func judgeNumbers(cells []cell, rows []record) verdict {
 			columns = append(columns, i)
 		}
 	}
+	complete := count(rows, func(r record) bool { return numbersAt(r.cells, columns) != nil })
 	standsOut := func(pattern func([]float64) bool) bool {
 		has := func(r record) bool {
 			numbers := numbersAt(r.cells, columns)
 			return numbers != nil && pattern(numbers)
 		}
-		return has(record{cells: cells}) && 2*count(rows, has) <= len(rows)
+		return has(record{cells: cells}) && 2*count(rows, has) <= complete
 	}
 	// By chance, one row in 20,000 has eight numbers in order.
 	const long = 8

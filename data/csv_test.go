@@ -132,6 +132,12 @@ func TestTheHeaderIsNoTitleAndNoRowIsTheHeader(t *testing.T) {
 		{"no middle name", "a,,c\nx,y,z\nu,v,w\n", "a|column 2|c / x|y|z / u|v|w", ""},
 		{"spaces in the header alone", "name, town\na,x\nb,y\n", "name|town / a|x / b|y", ""},
 		{"a hash in the header", "#,name\n1,a\n2,b\n", "#|name / 1|a / 2|b", ""},
+		{"a hash above a gap", "#,type,mass\n1,,5\n2,x,6\n3,y,7\n", "#|type|mass / 1||5 / 2|x|6 / 3|y|7", ""},
+		{"a hash above a row without numbers", "# id,n,to\na,,x\nb,1,y\nc,2,z\n",
+			"# id|n|to / a||x / b|1|y / c|2|z", ""},
+		{"no last name above a gap", "a,b,\nx,,p\ny,1,q\nz,2,r\n", "a|b|column 3 / x||p / y|1|q / z|2|r", ""},
+		{"a name among its cells", "ham\tGo on\nspam\tWin\nham\tOk\n",
+			"ham|Go on / spam|Win / ham|Ok", "taken for the header"},
 		{"hashes in the rows", "code,name\n#f00,red\n#00f,blue\n", "code|name / #f00|red / #00f|blue", ""},
 		{"a blank line below the header", "a,b\n\nx,none\ny,1\nz,2\n", "a|b / x|none / y|1 / z|2", ""},
 		{"no rows", "a,b\n", "a|b", ""},
@@ -160,6 +166,8 @@ func TestTitlesArePassedOver(t *testing.T) {
 		{"above text, set off", "Towns,,\n,,\n" + text, wantText, ""},
 		{"above text", "Towns of the world\n" + text, wantText, `line 1 ("Towns of the world")`},
 		{"above two columns of text", "Towns,\nname,town\na,x\n", "name|town / a|x", `line 1 ("Towns,")`},
+		{"above a header with a gap", "# a,b,c\nx,,y\n1,2,3\n4,5,6\n",
+			"x|column 2|y / 1|2|3 / 4|5|6", `line 1 ("# a,b,c")`},
 		{"above years", "Births\nland,2019,2020\na,1,2\n", "land|2019|2020 / a|1|2", ""},
 		{"above one column", "Our penguins\n\nmass\n1\n2\n", "mass / 1 / 2", `line 1 ("Our penguins")`},
 	})
@@ -177,6 +185,7 @@ func TestNumbersAsNames(t *testing.T) {
 		{"days", "land,2020-01-01,2020-01-02\na,1,2\n", "land|2020-01-01|2020-01-02 / a|1|2", ""},
 		{"weeks", "shop,1,2,3\na,7,4,9\n", "shop|1|2|3 / a|7|4|9", doubt},
 		{"doses", "id,0.1,1,10\n1,7,4,9\n", "id|0.1|1|10 / 1|7|4|9", doubt},
+		{"a Series by time", ",0\n0.1,7\n0.2,3\n", "column 1|0 / 0.1|7 / 0.2|3", doubt},
 		{"wavelengths", "4.1,4.2,4.4,5,6,7,8,9\n3,1,4,1,5,9,2,6\n", "4.1|4.2|4.4|5|6|7|8|9 / 3|1|4|1|5|9|2|6", ""},
 	})
 }
@@ -259,15 +268,18 @@ func TestBadTablesNameTheRowTheColumnAndTheCause(t *testing.T) {
 		"who\tnote\nx\t\"open\ny\tfine\nz\tdone\"\n":     "line 2, column 2: the quote that opens the cell is not closed",
 		"a,b\n" + strings.Repeat("1,2\n", 2000) + "3,\"": "line 2002, column 2" + unclosed,
 
-		"5.1,3.5,x\n4.9,3.0,y\n":       noHeader,
-		"cat,1\ndog,2\n":               noHeader,
-		"1,2,3\n4,5,6\n7,8,9\n":        noHeader,
-		"1,5;2,5\n3,5;4,5\n":           noHeader,
-		"a,NA\nb,1\nc,2\n":             noHeader,
-		"7\n8\n":                       noHeader,
-		"Al,1985,2010\nBo,1990,2015\n": noHeader,
-		"2020-01-01,x\n2020-01-02,y\n": noHeader,
-		"red,yes\nblue,yes\nred,no\n":  noHeader,
+		"5.1,3.5,x\n4.9,3.0,y\n":                       noHeader,
+		"cat,1\ndog,2\n":                               noHeader,
+		"1,2,3\n4,5,6\n7,8,9\n":                        noHeader,
+		"1,5;2,5\n3,5;4,5\n":                           noHeader,
+		"a,NA\nb,1\nc,2\n":                             noHeader,
+		"1.0e+00 2.0e+00\n3.0e+00 4.0e+00\n":           noHeader,
+		"5.1  3.5 x\n4.9  3.0 y\n":                     noHeader,
+		"7\n8\n":                                       noHeader,
+		"Al,1985,2010\nBo,1990,2015\n":                 noHeader,
+		"Al,1985,1990\nBo,1990,1991\nCy,1970,\nDi,,\n": noHeader,
+		"2020-01-01,x\n2020-01-02,y\n":                 noHeader,
+		"red,yes\nblue,yes\nred,no\n":                  noHeader,
 	} {
 		table, err := data.ReadCSV(strings.NewReader(file))
 		if err == nil {
