@@ -35,7 +35,7 @@ type ImageOptions struct {
 }
 
 // ReadImage reads a PNG, JPEG, GIF, BMP, TIFF or WebP image as float32 [channels, height, width] from 0 to 1.
-// What is transparent becomes white. Of a GIF or TIFF with several pictures, it reads the first.
+// What is transparent becomes white. Of a GIF, PNG or TIFF with several pictures, it reads the first.
 func ReadImage(r io.Reader, o ImageOptions) (*tensor.Tensor, error) {
 	if !slices.Contains([]int{0, 1, 3}, o.Channels) || min(o.Height, o.Width) < 0 {
 		return nil, fmt.Errorf("%w: %+v needs 1 or 3 channels, and sizes that are not negative", tensor.ErrArgument, o)
