@@ -241,6 +241,7 @@ func TestWhatRAndPandasWrite(t *testing.T) {
 
 func TestBadTablesNameTheRowTheColumnAndTheCause(t *testing.T) {
 	const unclosed, noHeader = ": the quote that opens the cell is never closed", "line 1 has numbers where the names"
+	const closedLater = ": the quote that opens the cell is not closed on its line"
 	for file, want := range map[string]string{
 		"":                       "it is empty",
 		"\n,,\n":                 "it is empty",
@@ -264,8 +265,8 @@ func TestBadTablesNameTheRowTheColumnAndTheCause(t *testing.T) {
 		"id\tnote\r\n1\t\"open\r\n2\t\"quoted\"\r\n":     "line 2, column 2" + unclosed,
 		"id,note\n1,\"two\nlines\"\n2,\"":                "line 4, column 2" + unclosed,
 		"\"id,note\n1,fine\n":                            "line 1, column 1" + unclosed,
-		"id,note\n1,\"open\n2,fine\n3,12\"\n":            "line 2, column 2: the quote that opens the cell is not closed",
-		"who\tnote\nx\t\"open\ny\tfine\nz\tdone\"\n":     "line 2, column 2: the quote that opens the cell is not closed",
+		"id,note\n1,\"open\n2,fine\n3,12\"\n":            "line 2, column 2" + closedLater,
+		"who\tnote\nx\t\"open\ny\tfine\nz\tdone\"\n":     "line 2, column 2" + closedLater,
 		"a,b\n" + strings.Repeat("1,2\n", 2000) + "3,\"": "line 2002, column 2" + unclosed,
 
 		"5.1,3.5,x\n4.9,3.0,y\n":                       noHeader,

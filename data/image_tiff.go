@@ -13,7 +13,7 @@ const (
 	tagPlanarConfiguration = 0x011c
 )
 
-// tiffTag returns the value, of up to 16 bits, of a tag in the first directory of a TIFF file, or zero if there is none.
+// tiffTag returns the low 16 bits of a tag in the first directory of a TIFF file, or zero if there is none.
 func tiffTag(file []byte, tag uint16) uint16 {
 	const headerBytes, directoryOffsetAt, countBytes = 8, 4, 2
 	const entryBytes, typeAt, valueAt = 12, 2, 8

@@ -49,7 +49,8 @@ func demo(p *program.Program, args []string) error {
 }
 
 func trainOnFolder(p *program.Program, args []string) error {
-	dir, out := p.Required("images", "`folder` of images of one kind of thing"), p.Required("out", "`file` for the model")
+	dir := p.Required("images", "`folder` of images of one kind of thing")
+	out := p.Required("out", "`file` for the model")
 	size := p.Int("size", 64, "the most `pixels` on a side at which the network works")
 	loss, err := parse(p, args)
 	if err != nil {
