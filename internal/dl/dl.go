@@ -9,7 +9,7 @@ import (
 	"unsafe"
 )
 
-// A Library stays loaded for good.
+// A Library stays loaded until it is closed.
 type Library uintptr
 
 // A Func is a C function whose arguments and result are integers or pointers.

@@ -10,6 +10,9 @@ func Open(name string) (Library, error) {
 	return Library(handle), err
 }
 
+// Close unloads the library unless something else needs it. That runs what the library has registered with atexit.
+func (l Library) Close() error { return purego.Dlclose(uintptr(l)) }
+
 // Symbol returns the address of a function or a variable.
 func (l Library) Symbol(name string) (uintptr, error) { return purego.Dlsym(uintptr(l), name) }
 

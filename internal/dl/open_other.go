@@ -13,6 +13,9 @@ func Open(string) (Library, error) {
 		ErrUnavailable, runtime.GOOS, runtime.GOARCH)
 }
 
+// Close always fails.
+func (Library) Close() error { return ErrUnavailable }
+
 // Symbol always fails.
 func (Library) Symbol(string) (uintptr, error) { return 0, ErrUnavailable }
 

@@ -26,6 +26,9 @@ func Open(name string) (Library, error) {
 	return Library(handle), nil
 }
 
+// Close unloads the library unless something else needs it.
+func (l Library) Close() error { return windows.FreeLibrary(windows.Handle(l)) }
+
 // Symbol returns the address of a function or a variable.
 func (l Library) Symbol(name string) (uintptr, error) {
 	address, err := windows.GetProcAddress(windows.Handle(l), name)

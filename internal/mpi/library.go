@@ -51,6 +51,8 @@ func Start() (*Library, error) {
 	} else if path := os.Getenv("FERRY_MPI"); path != "" {
 		names = []string{path}
 	}
+	restore := saveHandlers()
+	defer restore()
 	// These would take over the signals by which Go reports a nil pointer.
 	_, _ = os.Setenv("OMPI_MCA_opal_signal", ""), os.Setenv("UCX_ERROR_SIGNALS", "")
 	var errs []error
@@ -98,7 +100,13 @@ func (l *Library) live(library dl.Library) {
 	l.Rank, l.Size = int(own), int(all)
 	l.finished <- err
 	<-l.finish
-	l.finished <- check("MPI_Finalize", finalize.Call())
+	err = check("MPI_Finalize", finalize.Call())
+	if err == nil && l.inPlace != 1 {
+		// MPICH tells its launcher that all is well in an atexit handler, and a Go program ends without running
+		// those. Hydra would take the first rank to end for a crash, and kill the others. Unloading runs it.
+		err = library.Close()
+	}
+	l.finished <- err
 	select {} // the library's threads may still refer to this one
 }
 
@@ -111,6 +119,8 @@ func check(name string, code int32) error {
 
 // Finalize ends the use of MPI for good.
 func (l *Library) Finalize() error {
+	restore := saveHandlers()
+	defer restore()
 	close(l.finish)
 	return <-l.finished
 }
