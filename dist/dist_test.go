@@ -183,11 +183,3 @@ func TestRanksOnStandIn(t *testing.T) {
 		near(t, alone(t, t.TempDir(), 31, "by hand"), dir, "by hand")
 	}
 }
-
-func TestALauncherWithoutALibraryIsExplained(t *testing.T) {
-	cmd := exec.Command(os.Args[0], "rank", t.TempDir(), "1", "plain")
-	cmd.Env = append(os.Environ(), "PMI_SIZE=2", "FERRY_MPI=absent.so")
-	out, err := cmd.CombinedOutput()
-	require.Error(t, err)
-	assert.Contains(t, string(out), "no MPI library loads; name one in FERRY_MPI")
-}

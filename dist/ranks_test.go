@@ -119,6 +119,9 @@ func work(w *dist.World, job, dir string, steps int) error {
 		return byHand(w, run, dir, steps)
 	case "sums":
 		return sums(w)
+	case "introduce":
+		fmt.Printf("rank %d of %d\n", w.Rank(), w.Size())
+		return w.Barrier()
 	}
 	return run.Fit(context.Background(), steps)
 }

@@ -21,6 +21,7 @@ type World struct {
 var ErrOtherRank = collective.ErrOtherRank
 
 // Join returns the process's world. Without a launcher that is a world of one, and needs no library.
+// A launcher whose ranks cannot be joined is an error.
 func Join() (*World, error) {
 	group, err := collective.Join()
 	if err != nil {

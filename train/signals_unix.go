@@ -7,5 +7,6 @@ import (
 	"syscall"
 )
 
-// jobSignals stop an MPI job too. mpirun passes SIGUSR1 on, where after SIGTERM it leaves the ranks about a second.
+// jobSignals stop an MPI job too. mpirun passes SIGUSR1 on and waits for the ranks, where after SIGTERM
+// it kills them within a second in Open MPI 4, and a quarter of a second in Open MPI 5.
 var jobSignals = []os.Signal{syscall.SIGUSR1}

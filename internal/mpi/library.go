@@ -7,7 +7,6 @@ import (
 	"os"
 	"runtime"
 	"slices"
-	"strconv"
 	"unsafe"
 
 	"github.com/ferry/ferry/internal/dl"
@@ -17,97 +16,141 @@ import (
 type Library struct {
 	Rank, Size int
 
-	allgather, alltoall, broadcast dl.Func
-	world, bytes, inPlace          uintptr
+	loaded    dl.Library
+	isOpenMPI bool
+
+	initThread, commRank, commSize, finalize dl.Func
+	allgather, alltoall, broadcast           dl.Func
+	// These are MPI_COMM_WORLD, MPI_BYTE and MPI_IN_PLACE.
+	world, bytes, inPlace uintptr
+
 	// Closing finish has the thread that initialised MPI finalize it, as the standard demands.
 	finish   chan struct{}
 	finished chan error
 }
 
-// The names of the library with Open MPI's ABI, and with MPICH's.
-var (
-	openMPI = []string{"libmpi.so.40"}
-	mpich   = []string{"libmpi.so.12", "libmpich.so.12"}
-)
-
-// launcher returns the number of ranks that the environment announces, and the libraries that may go with it.
-func launcher() (ranks int, names []string) {
-	for _, l := range []struct {
-		variable string
-		names    []string
-	}{{"OMPI_COMM_WORLD_SIZE", openMPI}, {"PMI_SIZE", slices.Concat(mpich, openMPI)}, {"SLURM_STEP_NUM_TASKS", slices.Concat(openMPI, mpich)}} {
-		if ranks, err := strconv.Atoi(os.Getenv(l.variable)); err == nil {
-			return ranks, l.names
-		}
-	}
-	return 1, nil
-}
-
-// Start returns nil unless a launcher has started several ranks.
+// Start returns nil unless a launcher has started several ranks. It is an error if they cannot be joined.
 func Start() (*Library, error) {
-	ranks, names := launcher()
-	if ranks <= 1 {
+	job := findJob(os.Getenv)
+	if job == nil {
 		return nil, nil //nolint:nilnil // a world of one needs no library
-	} else if path := os.Getenv("FERRY_MPI"); path != "" {
-		names = []string{path}
+	}
+	if job.libraries == nil {
+		return nil, fmt.Errorf("%s, and MPI cannot join them; use mpirun or srun, or unset %s to run each alone",
+			job, job.variable)
 	}
 	restore := saveHandlers()
 	defer restore()
-	// These would take over the signals by which Go reports a nil pointer.
-	_, _ = os.Setenv("OMPI_MCA_opal_signal", ""), os.Setenv("UCX_ERROR_SIGNALS", "")
-	var errs []error
-	for _, name := range names {
-		library, err := dl.Open(name)
-		if errs = append(errs, err); err != nil {
-			continue
-		}
-		l := &Library{finish: make(chan struct{}), finished: make(chan error)}
-		go l.live(library)
-		if err = <-l.finished; err == nil && l.Size != ranks {
-			err = fmt.Errorf("it sees %d of the launcher's %d ranks; name the launcher's own library in FERRY_MPI, or give srun --mpi=pmix or --mpi=pmi2", l.Size, ranks)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", name, err)
-		}
-		return l, nil
+	configure(job)
+
+	loaded, name, err := openFirst(job.libraries)
+	if err != nil {
+		return nil, fmt.Errorf("%s, and no MPI library loads; name one in FERRY_MPI: %w", job, err)
 	}
-	return nil, fmt.Errorf("a launcher has started %d ranks, and no MPI library loads; name one in FERRY_MPI: %w", ranks, errors.Join(errs...))
+	l := &Library{loaded: loaded, finish: make(chan struct{}), finished: make(chan error)}
+	go l.runMainThread()
+	err = <-l.finished
+	if err == nil {
+		err = job.verify(l.Size, l.isOpenMPI)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s, and %s cannot join: %w", job, name, err)
+	}
+	if l.Size == 1 {
+		// Nobody closes a world of one, and the launcher expects that of a rank that has started MPI.
+		return nil, l.Finalize()
+	}
+	return l, nil
 }
 
-func (l *Library) live(library dl.Library) {
+// configure sets the variables that the libraries read as they start.
+func configure(job *job) {
+	// These would take over the signals by which Go reports a nil pointer, for as long as MPI takes to start.
+	_ = os.Setenv("OMPI_MCA_opal_signal", "")
+	_ = os.Setenv("UCX_ERROR_SIGNALS", "")
+	// Open MPI 4 takes a process for a singleton unless one of its schizo components knows the launcher.
+	// With only this one it asks PMIx. Open MPI 5 always does.
+	if job.rank == "PMIX_RANK" && os.Getenv("OMPI_MCA_schizo") == "" {
+		_ = os.Setenv("OMPI_MCA_schizo", "ompi")
+	}
+}
+
+// openFirst loads the library that FERRY_MPI names, or else the first of names that it can.
+func openFirst(names []string) (loaded dl.Library, name string, err error) {
+	if path := os.Getenv("FERRY_MPI"); path != "" {
+		names = []string{path}
+	}
+	var errs []error
+	for _, name := range names {
+		loaded, err := dl.Open(name)
+		if err == nil {
+			return loaded, name, nil
+		}
+		errs = append(errs, err)
+	}
+	return 0, "", errors.Join(errs...)
+}
+
+// runMainThread initialises and finalizes MPI on a thread of its own.
+func (l *Library) runMainThread() {
 	runtime.LockOSThread()
-	var start, rank, size, finalize dl.Func
-	err := library.Bind(map[string]*dl.Func{
-		"MPI_Init_thread": &start, "MPI_Comm_rank": &rank, "MPI_Comm_size": &size, "MPI_Finalize": &finalize,
+	l.finished <- l.initialize()
+	<-l.finish
+	l.finished <- l.shutDown()
+	select {} // the library's threads may still refer to this one
+}
+
+// bind looks up the functions and the handles.
+func (l *Library) bind() error {
+	err := l.loaded.Bind(map[string]*dl.Func{
+		"MPI_Init_thread": &l.initThread, "MPI_Finalize": &l.finalize,
+		"MPI_Comm_rank": &l.commRank, "MPI_Comm_size": &l.commSize,
 		"MPI_Allgather": &l.allgather, "MPI_Alltoall": &l.alltoall, "MPI_Bcast": &l.broadcast,
 	})
+	if err != nil {
+		return err
+	}
 	// Open MPI's handles are the addresses of its objects, and MPICH's are the constants of its mpi.h.
-	l.world, l.bytes, l.inPlace = 0x44000000, 0x4c00010d, ^uintptr(0)
-	if world, missing := library.Symbol("ompi_mpi_comm_world"); missing == nil && err == nil {
+	world, missing := l.loaded.Symbol("ompi_mpi_comm_world")
+	l.isOpenMPI = missing == nil
+	if l.isOpenMPI {
 		l.world, l.inPlace = world, 1
-		l.bytes, err = library.Symbol("ompi_mpi_byte")
+		l.bytes, err = l.loaded.Symbol("ompi_mpi_byte")
+		return err
+	}
+	l.world, l.bytes, l.inPlace = 0x44000000, 0x4c00010d, ^uintptr(0)
+	return nil
+}
+
+func (l *Library) initialize() error {
+	if err := l.bind(); err != nil {
+		return err
 	}
 	const serialized = 2 // MPI_THREAD_SERIALIZED, in both
-	var provided, own, all int32
-	if err == nil {
-		err = check("MPI_Init_thread", start.Call(0, 0, serialized, uintptr(unsafe.Pointer(&provided))))
+	var provided, rank, size int32
+	err := check("MPI_Init_thread", l.initThread.Call(0, 0, serialized, uintptr(unsafe.Pointer(&provided))))
+	if err != nil {
+		return err
 	}
-	if err == nil && provided < serialized {
-		err = errors.New("it was built without support for threads")
-	} else if err == nil {
-		err = errors.Join(check("MPI_Comm_rank", rank.Call(l.world, uintptr(unsafe.Pointer(&own)))), check("MPI_Comm_size", size.Call(l.world, uintptr(unsafe.Pointer(&all)))))
+	if provided < serialized {
+		return errors.New("it was built without support for threads")
 	}
-	l.Rank, l.Size = int(own), int(all)
-	l.finished <- err
-	<-l.finish
-	err = check("MPI_Finalize", finalize.Call())
-	if err == nil && l.inPlace != 1 {
-		// MPICH tells its launcher that all is well in an atexit handler, and a Go program ends without running
-		// those. Hydra would take the first rank to end for a crash, and kill the others. Unloading runs it.
-		err = library.Close()
+	err = errors.Join(
+		check("MPI_Comm_rank", l.commRank.Call(l.world, uintptr(unsafe.Pointer(&rank)))),
+		check("MPI_Comm_size", l.commSize.Call(l.world, uintptr(unsafe.Pointer(&size)))),
+	)
+	l.Rank, l.Size = int(rank), int(size)
+	return err
+}
+
+func (l *Library) shutDown() error {
+	err := check("MPI_Finalize", l.finalize.Call())
+	if err != nil || l.isOpenMPI {
+		return err
 	}
-	l.finished <- err
-	select {} // the library's threads may still refer to this one
+	// MPICH tells its launcher that all is well in an atexit handler, and a Go program ends without running
+	// those. Hydra would take the first rank to end for a crash, and kill the others. Unloading runs it.
+	return l.loaded.Close()
 }
 
 func check(name string, code int32) error {
@@ -127,27 +170,35 @@ func (l *Library) Finalize() error {
 
 // Allgather fills all with each rank's own bytes, in the order of the ranks.
 func (l *Library) Allgather(all, own []byte) error {
-	return check("MPI_Allgather", l.allgather.Call(uintptr(unsafe.Pointer(unsafe.SliceData(own))), uintptr(len(own)), l.bytes,
-		uintptr(unsafe.Pointer(unsafe.SliceData(all))), uintptr(len(own)), l.bytes, l.world))
+	part := uintptr(len(own))
+	return check("MPI_Allgather", l.allgather.Call(
+		uintptr(unsafe.Pointer(unsafe.SliceData(own))), part, l.bytes,
+		uintptr(unsafe.Pointer(unsafe.SliceData(all))), part, l.bytes, l.world))
 }
 
 // Complete is Allgather for a rank whose own part of all is in place.
 func (l *Library) Complete(all []byte) error {
-	return check("MPI_Allgather", l.allgather.Call(l.inPlace, 0, l.bytes, uintptr(unsafe.Pointer(unsafe.SliceData(all))), uintptr(len(all)/l.Size), l.bytes, l.world))
+	part := uintptr(len(all) / l.Size)
+	return check("MPI_Allgather", l.allgather.Call(
+		l.inPlace, 0, l.bytes,
+		uintptr(unsafe.Pointer(unsafe.SliceData(all))), part, l.bytes, l.world))
 }
 
 // Alltoall sends part i of out to rank i, and receives part i of in from it.
 func (l *Library) Alltoall(in, out []byte) error {
 	part := uintptr(len(out) / l.Size)
-	return check("MPI_Alltoall", l.alltoall.Call(uintptr(unsafe.Pointer(unsafe.SliceData(out))), part, l.bytes,
+	return check("MPI_Alltoall", l.alltoall.Call(
+		uintptr(unsafe.Pointer(unsafe.SliceData(out))), part, l.bytes,
 		uintptr(unsafe.Pointer(unsafe.SliceData(in))), part, l.bytes, l.world))
 }
 
 // Broadcast copies one rank's data to the others.
 func (l *Library) Broadcast(data []byte, from int) error {
 	for piece := range slices.Chunk(data, 1<<30) { // a count is 32 bits
-		if err := check("MPI_Bcast", l.broadcast.Call(uintptr(unsafe.Pointer(&piece[0])), uintptr(len(piece)), l.bytes, uintptr(from), l.world)); err != nil {
-			return err
+		code := l.broadcast.Call(
+			uintptr(unsafe.Pointer(&piece[0])), uintptr(len(piece)), l.bytes, uintptr(from), l.world)
+		if code != 0 {
+			return check("MPI_Bcast", code)
 		}
 	}
 	return nil

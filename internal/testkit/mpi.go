@@ -14,23 +14,51 @@ import (
 // A Launcher returns the command that runs a program as several ranks on this host, over loopback.
 type Launcher func(ranks int, program ...string) *exec.Cmd
 
+// openMPIEnv keeps the ranks to shared memory, and lets more of them run than there are cores.
+var openMPIEnv = []string{"OMPI_MCA_btl=self,vader", "OMPI_MCA_pml=ob1", "OMPI_MCA_mpi_yield_when_idle=1"}
+
 // OpenMPI needs its mpirun on the PATH.
 func OpenMPI(tb testing.TB) Launcher {
 	tb.Helper()
-	if out, _ := exec.Command("mpirun", "--version").Output(); !strings.Contains(string(out), "Open MPI") {
+	out, _ := exec.Command("mpirun", "--version").Output()
+	if !strings.Contains(string(out), "Open MPI") {
 		Lack(tb, "Open MPI's mpirun")
 	}
-	return launcher(tb, strings.Fields("mpirun --oversubscribe --allow-run-as-root --bind-to none --mca btl self,vader --mca pml ob1 --mca oob_tcp_if_include lo --mca mpi_yield_when_idle 1"))
+	const command = "mpirun --oversubscribe --allow-run-as-root --bind-to none --mca oob_tcp_if_include lo"
+	return launcher(tb, strings.Fields(command), openMPIEnv...)
+}
+
+// Prterun needs the prefix of Open MPI 5 in FERRY_OPENMPI5.
+func Prterun(tb testing.TB) Launcher {
+	tb.Helper()
+	prefix := os.Getenv("FERRY_OPENMPI5")
+	if prefix == "" {
+		Lack(tb, "the prefix of Open MPI 5, in FERRY_OPENMPI5")
+	}
+	words := []string{prefix + "/bin/prterun", "--allow-run-as-root", "--map-by", ":oversubscribe", "--bind-to", "none"}
+	return launcher(tb, words, append([]string{"FERRY_MPI=" + prefix + "/lib/libmpi.so.40"}, openMPIEnv...)...)
 }
 
 // MPICH needs the prefix of its installation in FERRY_MPICH.
 func MPICH(tb testing.TB) Launcher {
 	tb.Helper()
+	return hydra(tb)
+}
+
+// MPICHOnPort is MPICH with a launcher that does not tell the ranks how many they are.
+func MPICHOnPort(tb testing.TB) Launcher {
+	tb.Helper()
+	return hydra(tb, "-pmi-port")
+}
+
+func hydra(tb testing.TB, flags ...string) Launcher {
+	tb.Helper()
 	prefix := os.Getenv("FERRY_MPICH")
 	if prefix == "" {
 		Lack(tb, "the prefix of MPICH, in FERRY_MPICH")
 	}
-	return launcher(tb, []string{prefix + "/bin/mpiexec", "-launcher", "fork", "-iface", "lo", "-hosts", "127.0.0.1"},
+	words := []string{prefix + "/bin/mpiexec", "-launcher", "fork", "-iface", "lo", "-hosts", "127.0.0.1"}
+	return launcher(tb, append(words, flags...),
 		"FERRY_MPI="+prefix+"/lib/libmpi.so.12", "UCX_TLS=self,sm", "FI_PROVIDER=shm")
 }
 
@@ -38,7 +66,8 @@ func launcher(tb testing.TB, words []string, env ...string) Launcher {
 	return func(ranks int, program ...string) *exec.Cmd {
 		ctx, cancel := context.WithTimeout(tb.Context(), 2*time.Minute)
 		tb.Cleanup(cancel)
-		cmd := exec.CommandContext(ctx, words[0], slices.Concat(words[1:], []string{"-n", fmt.Sprint(ranks)}, program)...)
+		args := slices.Concat(words[1:], []string{"-n", fmt.Sprint(ranks)}, program)
+		cmd := exec.CommandContext(ctx, words[0], args...)
 		cmd.Env, cmd.WaitDelay = slices.Concat(os.Environ(), env, []string{"GOMAXPROCS=1"}), 5*time.Second
 		cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) } // so that it ends its ranks
 		return cmd
