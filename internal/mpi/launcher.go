@@ -31,6 +31,8 @@ type launcher struct {
 	remedy string
 }
 
+const srunRemedy = "under srun give --mpi=pmix for Open MPI and --mpi=pmi2 for MPICH"
+
 // launchers has inner ones first: the ranks of an mpirun in a Slurm job inherit the variables of its daemons' step.
 var launchers = []launcher{
 	{name: "torchrun", size: "WORLD_SIZE", marker: "TORCHELASTIC_RUN_ID"},
@@ -38,10 +40,10 @@ var launchers = []launcher{
 	{name: "prterun", rank: "PMIX_RANK", marker: "PRTE_LAUNCHED", libraries: openMPIFirst},
 	{name: "MVAPICH's launcher", size: "MV2_COMM_WORLD_SIZE", libraries: mpich},
 	{name: "a PMI launcher", rank: "PMI_ID", libraries: mpichFirst},
-	{name: "a PMI launcher", size: "PMI_SIZE", libraries: mpichFirst},
+	{name: "a PMI launcher", size: "PMI_SIZE", libraries: mpichFirst, remedy: srunRemedy},
 	{name: "Flux", size: "FLUX_JOB_SIZE", libraries: openMPIFirst},
 	// A batch script has SLURM_NTASKS and SLURM_PROCID too, and is one process.
-	{name: "srun", size: "SLURM_STEP_NUM_TASKS", libraries: openMPIFirst, remedy: "give srun --mpi=pmix or --mpi=pmi2"},
+	{name: "srun", size: "SLURM_STEP_NUM_TASKS", libraries: openMPIFirst, remedy: srunRemedy},
 	{name: "Cray's PALS", rank: "PALS_RANKID", libraries: mpichFirst},
 	{name: "Cray's aprun", rank: "ALPS_APP_PE", libraries: mpichFirst},
 	{name: "a PMIx launcher", rank: "PMIX_RANK", libraries: openMPIFirst},

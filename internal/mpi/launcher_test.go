@@ -65,7 +65,7 @@ func TestALibraryMustSeeTheLaunchersWorld(t *testing.T) {
 	}{
 		{env: "PMI_SIZE=4", size: 4, isOpenMPI: true},
 		{env: "PMI_SIZE=4", size: 1, problem: "sees 1 of the launcher's 4 ranks"},
-		{env: "SLURM_STEP_NUM_TASKS=4", size: 1, isOpenMPI: true, problem: "or give srun --mpi=pmix"},
+		{env: "SLURM_STEP_NUM_TASKS=4", size: 1, isOpenMPI: true, problem: "or under srun give --mpi=pmix"},
 		{env: "PMIX_RANK=3", size: 4},
 		{env: "PMIX_RANK=0", size: 1, isOpenMPI: true},
 		{env: "PMIX_RANK=0", size: 1, problem: "not the launcher's kind"},
