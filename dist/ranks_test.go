@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/ferry/ferry/data"
 	"github.com/ferry/ferry/dist"
@@ -122,6 +123,11 @@ func work(w *dist.World, job, dir string, steps int) error {
 	case "introduce":
 		fmt.Printf("rank %d of %d\n", w.Rank(), w.Size())
 		return w.Barrier()
+	case "slow to stop":
+		run.SaveEvery = 0
+		err := run.Fit(context.Background(), steps)
+		time.Sleep(1200 * time.Millisecond) // longer than any launcher waits between SIGTERM and SIGKILL
+		return err
 	}
 	return run.Fit(context.Background(), steps)
 }
