@@ -7,6 +7,5 @@ import (
 	"syscall"
 )
 
-// jobSignals stop an MPI job too. mpirun passes SIGUSR1 on and waits for the ranks, where after SIGTERM
-// it kills them within a second in Open MPI 4, and a quarter of a second in Open MPI 5.
+// jobSignals stop an MPI job too. mpirun passes SIGUSR1 on, where after SIGTERM it leaves the ranks about a second.
 var jobSignals = []os.Signal{syscall.SIGUSR1}
