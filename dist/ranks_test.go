@@ -126,7 +126,7 @@ func work(w *dist.World, job, dir string, steps int) error {
 	case "slow to stop":
 		run.SaveEvery = 0
 		err := run.Fit(context.Background(), steps)
-		time.Sleep(1200 * time.Millisecond) // longer than any launcher waits between SIGTERM and SIGKILL
+		time.Sleep(3 * time.Second) // far longer than Open MPI waits between SIGTERM and SIGKILL
 		return err
 	}
 	return run.Fit(context.Background(), steps)

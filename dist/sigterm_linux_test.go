@@ -3,7 +3,6 @@ package dist_test
 import (
 	"bufio"
 	"os/exec"
-	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -15,16 +14,44 @@ import (
 	"github.com/ferry/ferry/internal/testkit"
 )
 
-// Open MPI's launchers kill the ranks soon after SIGTERM. The guide has a script that sends SIGUSR1 in its place.
-func TestTheGuidesScriptLeavesRanksTimeAfterSIGTERM(t *testing.T) {
-	block := regexp.MustCompile("(?s)trap 'kill -USR1.*?\n```").FindString(testkit.Read(t, "../docs/distributed.md"))
-	const example = "mpirun -n 2 ./fashion"
-	require.Contains(t, block, example)
-	script := strings.NewReplacer(example, `"$@"`, "```", "").Replace(block)
+// scriptInGuide returns the block of docs/distributed.md that starts with the given text.
+func scriptInGuide(t *testing.T, start string) string {
+	_, rest, found := strings.Cut(testkit.Read(t, "../docs/distributed.md"), "```sh\n"+start)
+	require.True(t, found, "the guide has no script that starts with %s", start)
+	rest, _, _ = strings.Cut(rest, "```")
+	return start + rest
+}
+
+func findBash(t *testing.T) string {
 	bash, err := exec.LookPath("bash")
 	if err != nil {
 		testkit.Lack(t, "bash")
 	}
+	return bash
+}
+
+// The guide's warning, and its script, are needed only for as long as this holds.
+func TestOpenMPIKillsSlowRanksAfterSIGTERM(t *testing.T) {
+	for name, launcher := range map[string]func(testing.TB) testkit.Launcher{
+		"Open MPI":   testkit.OpenMPI,
+		"Open MPI 5": testkit.Prterun,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			out := terminateOnceTraining(t, command(launcher(t), 2, t.TempDir(), 1e9, "slow to stop"))
+			require.Contains(t, out, "rank 0 of 2 is process")
+			assert.NotContains(t, out, ": interrupted")
+		})
+	}
+}
+
+// The guide has a script that sends SIGUSR1 in place of SIGTERM.
+func TestTheGuidesScriptLeavesRanksTimeAfterSIGTERM(t *testing.T) {
+	const example = "mpirun -n 2 ./fashion"
+	script := scriptInGuide(t, "trap 'kill -USR1")
+	require.Contains(t, script, example)
+	script = strings.Replace(script, example, `"$@"`, 1)
+	bash := findBash(t)
 
 	for name, launcher := range map[string]func(testing.TB) testkit.Launcher{
 		"Open MPI":   testkit.OpenMPI,
@@ -59,6 +86,6 @@ func terminateOnceTraining(t *testing.T, cmd *exec.Cmd) string {
 			require.NoError(t, cmd.Process.Signal(syscall.SIGTERM))
 		}
 	}
-	require.Error(t, cmd.Wait(), "the script must pass on the ranks' status")
+	require.Error(t, cmd.Wait(), "an interrupted job must not report success")
 	return out.String()
 }
