@@ -1,6 +1,8 @@
 package serialize
 
 import (
+	"slices"
+
 	"github.com/ferry/ferry/internal/checkpoint"
 	"github.com/ferry/ferry/internal/pytorch"
 	"github.com/ferry/ferry/nn"
@@ -11,17 +13,27 @@ import (
 //
 // Random streams, the position in the data and a module's plain values have no place in a state_dict. They go
 // in a record of the file that Load reads and PyTorch passes over, and the option Report lists them. An optimizer
-// that PyTorch lacks is a Mismatch, and nothing is written. It also takes the option Skip.
+// that PyTorch lacks is a Mismatch, and nothing is written. It also takes the options Skip and Flat.
 func SaveTorch(path string, root any, opts ...Option) (err error) {
 	defer func() { err = checkpoint.Blame("save", path, err) }()
 	s := configure("SaveTorch", opts)
-	if err := s.allow("Skip", "Report"); err != nil {
+	if err := s.allow("Skip", "Report", "Flat"); err != nil {
 		return err
 	}
 	snapshot, err := s.take(path, root)
 	if err != nil {
 		return err
 	}
-	_, isModule := root.(nn.Module)
-	return pytorch.Write(path, snapshot, isModule, s.report)
+	layout := pytorch.ByContents
+	if _, isModule := root.(nn.Module); isModule {
+		layout = pytorch.AsModule
+	}
+	if slices.Contains(s.given, "Flat") {
+		layout = pytorch.Flat
+	}
+	return pytorch.Write(path, snapshot, layout, s.report)
 }
+
+// Flat has SaveTorch write one state_dict, whatever root is. It is for a model with a field Model that is no
+// nn.Module, which would else be taken for a run: its keys are then "model.weight" and so on.
+func Flat() Option { return Option{"Flat", func(*settings) {}} }

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -13,128 +15,191 @@ import (
 	"github.com/ferry/ferry/internal/checkpoint"
 	"github.com/ferry/ferry/internal/core"
 	"github.com/ferry/ferry/internal/pytorch"
+	"github.com/ferry/ferry/internal/source"
 	"github.com/ferry/ferry/internal/state"
 	"github.com/ferry/ferry/tensor"
 )
 
+// A conversion has the flags of one call, and what it has to tell.
+type conversion struct {
+	dtype       string
+	weightsOnly bool
+	model       string
+	skip        []string
+
+	notes []state.Problem
+}
+
 func convertCommand() *cobra.Command {
+	c := &conversion{}
 	cmd := &cobra.Command{
-		Use: "convert FROM TO", Short: "Write a file in another format or dtype, or its weights alone", Args: cobra.ExactArgs(2),
-		Long: `Convert writes PyTorch's format if TO ends in .pt, .pth or .bin, and else a checkpoint.
+		Use: "convert FROM TO", Short: "Write a file in another format or dtype, or its weights alone",
+		Long: `Convert writes PyTorch's format if TO ends in .pt, .pth or .bin, and else a checkpoint, which is safetensors.
+
+A PyTorch file keeps its keys, nesting and Nones, there and back. A note tells of all that cannot be carried.
 
 A run that is cast to a half keeps its masters and moments wide, so it is no smaller. Its weights alone are.`,
+		Args: cobra.ExactArgs(2),
+		RunE: c.run,
 	}
-	name := cmd.Flags().String("dtype", "", "cast floats to this `dtype`: float32, float64, float16 or bfloat16")
-	weightsOnly := cmd.Flags().Bool("weights-only", false, "keep only the model, under its own names")
-	_ = cmd.RegisterFlagCompletionFunc("dtype", cobra.FixedCompletions([]string{"float32", "float64", "float16", "bfloat16"}, cobra.ShellCompDirectiveNoFileComp))
-	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
-		dtype, _ := tensor.ParseDType(*name)
-		if cmd.Flags().Changed("dtype") && !dtype.IsFloat() {
-			return fmt.Errorf("%w: --dtype is %q, and must be float32, float64, float16 or bfloat16", tensor.ErrArgument, *name)
-		}
-		from, _ := os.Stat(paths[0])
-		if to, err := os.Stat(paths[1]); err == nil && (to.IsDir() || os.SameFile(from, to)) {
-			return fmt.Errorf("%w: %s is the input or a folder; name another file", tensor.ErrArgument, paths[1])
-		}
-		f, doubts, err := open(paths[0])
-		if err != nil {
-			return err
-		}
-		defer f.Close()
-		toTorch := slices.Contains([]string{".pt", ".pth", ".bin"}, strings.ToLower(filepath.Ext(paths[1])))
-		if *weightsOnly {
-			err = keepModel(f.Snapshot)
-		} else if len(doubts) > 0 {
-			err = fmt.Errorf("%s: %s; use --weights-only, or serialize.Load in your program", doubts[0].Name, doubts[0].Detail)
-		}
-		if err != nil {
-			return err
-		}
-		if dtype.IsFloat() {
-			cast(f.Snapshot, backend.DType(dtype))
-		}
-		if toTorch {
-			err = pytorch.Write(paths[1], f.Snapshot, *weightsOnly, func(p state.Problem) {
-				note(cmd, state.Problem{Name: p.Name, Detail: "PyTorch will not see " + p.Detail})
-			})
-		} else {
-			err = checkpoint.Write(paths[1], f.Snapshot)
-		}
-		return checkpoint.Blame("write", paths[1], err)
-	}
+	flags := cmd.Flags()
+	flags.StringVar(&c.dtype, "dtype", "", "cast floats to this `dtype`: float32, float64, float16 or bfloat16")
+	flags.BoolVar(&c.weightsOnly, "weights-only", false, "keep only the model, under its own names")
+	flags.StringVar(&c.model, "model", "", "like --weights-only, for the model of this `name`; . is the whole file")
+	flags.StringArrayVar(&c.skip, "skip", nil, "leave out what this name or `pattern` chooses; may be repeated")
+	floats := []string{"float32", "float64", "float16", "bfloat16"}
+	_ = cmd.RegisterFlagCompletionFunc("dtype", cobra.FixedCompletions(floats, cobra.ShellCompDirectiveNoFileComp))
 	return cmd
 }
 
-func optimizers(s *state.Snapshot) (names []string) {
-	for name := range s.Config {
-		if prefix, ok := strings.CutSuffix("."+name, ".algorithm"); ok && (s.Foreign || s.Containers[strings.TrimPrefix(prefix+".groups", ".")].Len > 0) {
-			names = append(names, strings.TrimPrefix(prefix+".state", "."))
-		}
-	}
-	return names
-}
+func (c *conversion) note(p state.Problem) { c.notes = append(c.notes, p) }
 
-// keepModel makes the model the root. A file with no model in it, and no optimizer, is taken for one.
-func keepModel(s *state.Snapshot) error {
-	for name, p := range s.Params {
-		if p.Grad {
-			p.Grad = false
-			s.Params[name] = p
-			delete(s.Arrays, name+".grad")
+func (c *conversion) run(cmd *cobra.Command, paths []string) error {
+	from, to := paths[0], paths[1]
+	dtype, _ := tensor.ParseDType(c.dtype)
+	if cmd.Flags().Changed("dtype") && !dtype.IsFloat() {
+		return fmt.Errorf("%w: --dtype is %q, and must be float32, float64, float16 or bfloat16",
+			tensor.ErrArgument, c.dtype)
+	}
+	input, _ := os.Stat(from)
+	if output, err := os.Stat(to); err == nil && (output.IsDir() || os.SameFile(input, output)) {
+		return fmt.Errorf("%w: %s is the input or a folder; name another file", tensor.ErrArgument, to)
+	}
+	toTorch := slices.Contains([]string{".pt", ".pth", ".bin"}, strings.ToLower(filepath.Ext(to)))
+	c.weightsOnly = c.weightsOnly || c.model != ""
+
+	f, err := c.open(from, toTorch)
+	if err != nil {
+		return checkpoint.Blame("read", state.Printable(from), err)
+	}
+	defer f.Close()
+	if c.weightsOnly {
+		if err := c.keepModel(f); err != nil {
+			return err
 		}
 	}
-	keys := pytorch.ModelKeys
-	at := slices.IndexFunc(keys, s.Holds)
-	isRun := len(optimizers(s)) > 0 || s.Origin != nil || len(s.Values) > 0
-	if at < 0 && len(optimizers(s)) > 0 {
-		return fmt.Errorf("the run has no part named %s", strings.Join(keys, " or "))
-	} else if at < 0 || !isRun {
-		return nil
+	if dtype.IsFloat() {
+		cast(f.Snapshot, backend.DType(dtype))
 	}
-	others := map[string]bool{}
-	for name := range words(s) {
-		if field, _, _ := strings.Cut(name, "."); field != keys[at] {
-			others[field] = true
-		}
+	c.watchArrays(f.Snapshot)
+	if toTorch {
+		err = c.writeTorch(to, f)
+	} else {
+		err = c.writeCheckpoint(to, f)
 	}
-	for name, first := range s.Ties {
-		if field, _, _ := strings.Cut(first, "."); others[field] && strings.HasPrefix(name, keys[at]+".") {
-			return fmt.Errorf("%s is tied to %s, outside the model", name, first)
-		}
+	if err != nil {
+		return checkpoint.Blame("write", state.Printable(to), withFlags(err))
 	}
-	s.Filter(func(name string) bool { return strings.HasPrefix(name, keys[at]+".") || name == keys[at] })
-	s.Rename([]state.Renaming{{From: keys[at]}})
-	s.Origin, s.Declared, s.Original, s.Constants, s.SpentSkips = nil, nil, nil, nil, nil
-	delete(s.Layers, "")
+	printNotes(cmd, c.notes)
 	return nil
 }
 
-// cast follows the rules of To for a run, and casts everything in a file of weights.
-func cast(s *state.Snapshot, dtype backend.DType) {
-	moments := optimizers(s)
-	keepsMasters := dtype.IsHalf() && len(moments) > 0 && !s.Foreign
-	for name, p := range s.Params {
-		if p.Half = ""; keepsMasters {
-			p.Half = dtype.String()
-		}
-		s.Params[name] = p
+// open reads a file's header, and leaves out what is skipped.
+func (c *conversion) open(path string, toTorch bool) (f *source.File, err error) {
+	f, err = source.Open(source.Disk, path)
+	if err != nil {
+		return nil, err
 	}
-	for name, a := range s.Arrays {
-		// A slice of numbers in a run must keep its type, and the file does not tell it from a tensor.
-		_, isParam := s.Params[strings.TrimSuffix(name, ".grad")]
-		isMoment := state.WithinAny(name, moments)
-		if !a.DType.IsFloat() || a.DType == dtype || keepsMasters || dtype.IsHalf() && isMoment || len(moments) > 0 && !s.Foreign && !isParam && !isMoment {
+	if f.Origin != nil && (toTorch || c.weightsOnly || len(c.skip) > 0) {
+		err = f.ReadOrigin()
+	}
+	if err == nil {
+		_, err = f.Prepare(nil, nil, state.Options{})
+	}
+	if err != nil {
+		f.Close()
+		return nil, err
+	}
+	for _, pattern := range c.skip {
+		if !f.Chooses(pattern) {
+			c.note(state.Problem{Name: pattern, Detail: "--skip chooses nothing by this pattern"})
+		}
+	}
+	if f.Torch != nil {
+		f.Torch.Drop(c.skip...)
+	} else {
+		f.Drop(c.skip...)
+	}
+	return f, nil
+}
+
+// watchArrays notes those that change their type, and has an error of any say which it is and how to go on.
+func (c *conversion) watchArrays(s *state.Snapshot) {
+	watched := map[*state.Array]bool{}
+	for _, name := range ordered(maps.Keys(s.Arrays)) {
+		a := s.Arrays[name]
+		if a.Was != "" {
+			c.note(state.Problem{Name: name, Detail: fmt.Sprintf("%s becomes a tensor of %s", a.Was, a.DType)})
+		}
+		if watched[a] {
 			continue
 		}
+		watched[a] = true
 		fetch := a.Fetch
-		a.DType, a.Fetch = dtype, func() (*core.Tensor, error) {
+		a.Fetch = func() (*core.Tensor, error) {
 			t, err := fetch()
-			if err == nil {
-				if err = (*tensor.Tensor)(t).To(tensor.SameDevice, tensor.DType(dtype)); err != nil {
-					err = fmt.Errorf("%s: %w", name, err)
-				}
+			if err != nil {
+				return nil, fmt.Errorf("%s: %w (to leave it out, use --skip)", state.Printable(name), err)
 			}
-			return t, err
+			return t, nil
 		}
 	}
+}
+
+// noteUnread reports the placeholders of a file that has no pickle, or whose pickle is not kept.
+func (c *conversion) noteUnread(s *state.Snapshot) {
+	for _, name := range ordered(maps.Keys(s.Placeholders)) {
+		c.note(pytorch.Uncarried(name, s.Placeholders[name], false))
+	}
+}
+
+func (c *conversion) writeTorch(path string, f *source.File) error {
+	if f.Torch != nil {
+		return f.Torch.Write(path, c.skip, c.note)
+	}
+	c.noteUnread(f.Snapshot)
+	for _, key := range slices.Sorted(maps.Keys(f.Metadata)) {
+		if key != formatKey && !checkpoint.IsOwnKey(key) {
+			c.note(state.Problem{Name: key, Detail: "the header's metadata cannot be carried"})
+		}
+	}
+	layout := pytorch.ByContents
+	if c.weightsOnly || f.Format == "safetensors" || f.Format == "shards" {
+		layout = pytorch.AsModule // "model.layers.0.weight" is then one key
+	}
+	return pytorch.Write(path, f.Snapshot, layout, func(p state.Problem) {
+		c.note(state.Problem{Name: p.Name, Detail: "PyTorch will not see " + p.Detail})
+	})
+}
+
+// formatKey is that of the metadata by which Hugging Face's loaders know whose layout the weights have.
+const formatKey = "format"
+
+func (c *conversion) writeCheckpoint(path string, f *source.File) error {
+	if f.Torch == nil {
+		c.noteUnread(f.Snapshot)
+	} else if err := f.Torch.KeepPickle(c.skip, c.note); err != nil {
+		return err
+	}
+	// A run of ferry's keeps its bytes.
+	if f.Foreign || len(optimizers(f.Snapshot)) == 0 {
+		metadata := map[string]string{formatKey: "pt"}
+		maps.Copy(metadata, f.Metadata)
+		f.Metadata = metadata
+	}
+	return checkpoint.Write(path, f.Snapshot)
+}
+
+// withFlags turns advice to a program into advice to the user of the command.
+func withFlags(err error) error {
+	var mismatch *state.Mismatch
+	if !errors.As(err, &mismatch) {
+		return err
+	}
+	var lines []string
+	for _, p := range mismatch.Problems {
+		cause, _, _ := strings.Cut(p.Detail, " (to leave it out")
+		lines = append(lines, state.Printable(p.Name)+": "+state.Printable(cause))
+	}
+	return fmt.Errorf("%s\nuse --skip to leave that out, or --weights-only for the model alone", strings.Join(lines, "\n"))
 }

@@ -15,6 +15,9 @@ import (
 // words describes all that a snapshot has beside its tensors' elements, by name.
 func words(s *state.Snapshot) map[string]string {
 	all := map[string]string{}
+	for name, p := range placeholders(s) {
+		all[name] = "placeholder for " + p.What
+	}
 	for name, a := range s.Everything() {
 		all[name] = fmt.Sprint(a.DType, " ", a.Shape)
 	}
@@ -41,6 +44,15 @@ func words(s *state.Snapshot) map[string]string {
 		}
 	}
 	return all
+}
+
+// placeholders has a name for one that is the root.
+func placeholders(s *state.Snapshot) map[string]state.Placeholder {
+	named := map[string]state.Placeholder{}
+	for name, p := range s.Placeholders {
+		named[cmp.Or(name, "(root)")] = p
+	}
+	return named
 }
 
 func brief(text string) string { return state.Printable(plain.Brief([]byte(text))) }

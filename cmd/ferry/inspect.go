@@ -27,6 +27,8 @@ type summary struct {
 	Config  map[string]json.RawMessage `json:"config,omitempty"`
 	Streams map[string]state.Stream    `json:"streams,omitempty"`
 	Ties    map[string]string          `json:"ties,omitempty"`
+
+	Placeholders map[string]state.Placeholder `json:"placeholders,omitempty"`
 }
 
 type tensorSummary struct {
@@ -35,15 +37,22 @@ type tensorSummary struct {
 	Master string `json:"master_of,omitempty"`
 	Frozen bool   `json:"frozen,omitempty"`
 	ViewOf string `json:"view_of,omitempty"`
+	Was    string `json:"stored_as,omitempty"`
 }
 
 func summarise(f *source.File) summary {
-	s := summary{f.Format, f.Values["step"], 0, map[string]tensorSummary{}, f.Values, f.Config, f.Streams, f.Ties}
+	s := summary{
+		Format: f.Format, Step: f.Values["step"], Tensors: map[string]tensorSummary{},
+		Values: f.Values, Config: f.Config, Streams: f.Streams, Ties: f.Ties, Placeholders: f.Placeholders,
+	}
 	if s.Step == nil {
 		s.Step = f.Values["scheduler.step"]
 	}
 	for name, a := range f.Everything() {
-		s.Tensors[name] = tensorSummary{a.DType.String(), append([]int{}, a.Shape...), f.Params[name].Half, f.Params[name].Frozen, f.Views[name].Of}
+		s.Tensors[name] = tensorSummary{
+			DType: a.DType.String(), Shape: append([]int{}, a.Shape...), Was: a.Was,
+			Master: f.Params[name].Half, Frozen: f.Params[name].Frozen, ViewOf: f.Views[name].Of,
+		}
 	}
 	for _, a := range f.Arrays {
 		s.Bytes += backend.Count(a.Shape) * a.DType.Size()
@@ -60,9 +69,7 @@ func inspectCommand() *cobra.Command {
 			return err
 		}
 		defer f.Close()
-		for _, doubt := range doubts {
-			note(cmd, doubt)
-		}
+		printNotes(cmd, doubts)
 		s, out := summarise(f), bufio.NewWriter(cmd.OutOrStdout())
 		if *asJSON {
 			text, err := json.MarshalIndent(s, "", "  ")
@@ -77,7 +84,13 @@ func inspectCommand() *cobra.Command {
 			fmt.Fprintf(out, ", step %s", brief(string(s.Step)))
 		}
 		fmt.Fprintln(out)
-		writeTree(out, words(f.Snapshot))
+		entries := words(f.Snapshot)
+		for name, a := range f.Arrays {
+			if a.Was != "" {
+				entries[name] += ", stored as " + a.Was
+			}
+		}
+		writeTree(out, entries)
 		return out.Flush()
 	}
 	return cmd

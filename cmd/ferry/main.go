@@ -73,6 +73,24 @@ func open(path string) (f *source.File, doubts []state.Problem, err error) {
 	return f, doubts, checkpoint.Blame("read", state.Printable(path), err)
 }
 
-func note(cmd *cobra.Command, p state.Problem) {
-	cmd.PrintErrf("note: %s: %s\n", state.Printable(p.Name), state.Printable(p.Detail))
+// printNotes gives a line to each, but only one to many that say the same.
+func printNotes(cmd *cobra.Command, notes []state.Problem) {
+	const mostAlike = 10
+	var details []string
+	names := map[string][]string{}
+	for _, p := range notes {
+		if names[p.Detail] == nil {
+			details = append(details, p.Detail)
+		}
+		names[p.Detail] = append(names[p.Detail], p.Name)
+	}
+	for _, detail := range details {
+		if len(names[detail]) > mostAlike {
+			cmd.PrintErrf("note: %s: %s\n", state.Enumerate(names[detail], mostAlike), state.Printable(detail))
+			continue
+		}
+		for _, name := range names[detail] {
+			cmd.PrintErrf("note: %s: %s\n", state.Printable(name), state.Printable(detail))
+		}
+	}
 }

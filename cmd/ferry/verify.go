@@ -32,15 +32,15 @@ func verify(path string) (verdict string, err error) {
 		return "", err
 	}
 	defer f.Close()
-	for _, name := range ordered(maps.Keys(f.Arrays)) {
-		t, err := f.Arrays[name].Fetch()
-		if err != nil {
-			return "", checkpoint.Blame("read", state.Printable(path), err)
-		}
-		t.Free()
+	if err := f.Check(); err != nil {
+		return "", checkpoint.Blame("read", state.Printable(path), err)
 	}
-	if verdict = fmt.Sprintf("sound, %d tensors", len(f.Arrays)); !f.Summed {
-		verdict += "; its format has no checksums, so only its structure was checked"
+	verdict = fmt.Sprintf("sound, %d tensors", len(f.Arrays))
+	if len(f.Placeholders) > 0 {
+		verdict += "; placeholders stand for " + state.Enumerate(ordered(maps.Keys(placeholders(f.Snapshot))), 5)
+	}
+	if !f.Summed {
+		verdict += "; it has no checksums, so only its structure was checked"
 	}
 	return verdict, nil
 }

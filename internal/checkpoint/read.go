@@ -12,6 +12,7 @@ import (
 	"github.com/ferry/ferry/internal/core"
 	"github.com/ferry/ferry/internal/safetensors"
 	"github.com/ferry/ferry/internal/state"
+	"github.com/ferry/ferry/internal/widen"
 )
 
 // Read checks a file's header, and returns a snapshot whose arrays are read and
@@ -21,10 +22,9 @@ func Read(r io.ReaderAt, size int64) (*state.Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	s, ours := &state.Snapshot{Arrays: map[string]*state.Array{}}, false
-	for key := range h.Metadata {
-		ours = ours || strings.HasPrefix(key, keyPrefix)
-	}
+	s := &state.Snapshot{Arrays: map[string]*state.Array{}, Metadata: h.Metadata}
+	s.Placeholders = map[string]state.Placeholder{}
+	ours := IsOurs(s)
 	s.Foreign = !ours
 	if ours {
 		if err := checkHeader(h); err != nil {
@@ -39,7 +39,12 @@ func Read(r io.ReaderAt, size int64) (*state.Snapshot, error) {
 			stored.sum = h.Metadata[tensorSumKey][i*len(unsummed):][:len(unsummed)]
 		}
 		records[e.Name] = stored
-		s.Arrays[e.Name] = &state.Array{DType: e.DType, Shape: e.Shape, Fetch: stored.fetch}
+		if e.DType == backend.SameDType {
+			what := fmt.Sprintf("a tensor of dtype %.40s and shape %.200s", e.Code, fmt.Sprint(e.Shape))
+			s.Placeholders[e.Name] = state.Placeholder{What: what, Tensor: true}
+			continue
+		}
+		s.Arrays[e.Name] = &state.Array{DType: e.DType, Shape: e.Shape, Was: stored.element().Narrow(), Fetch: stored.fetch}
 	}
 	switch {
 	case h.Metadata[versionKey] == spilledVersion:
@@ -54,6 +59,19 @@ func Read(r io.ReaderAt, size int64) (*state.Snapshot, error) {
 	}
 	return s, nil
 }
+
+// IsOurs reports whether ferry wrote the file that s was read from, which then has checksums.
+func IsOurs(s *state.Snapshot) bool {
+	for key := range s.Metadata {
+		if IsOwnKey(key) {
+			return true
+		}
+	}
+	return false
+}
+
+// IsOwnKey reports whether a key of the metadata is one of ferry's.
+func IsOwnKey(key string) bool { return strings.HasPrefix(key, keyPrefix) }
 
 var errMetadata = fmt.Errorf("%w: its metadata cannot be read", safetensors.ErrFormat)
 
@@ -99,15 +117,21 @@ func (e record) check(crc uint32) error {
 	return nil
 }
 
+func (e record) element() *widen.Type {
+	if e.Code == "" {
+		return widen.Named(e.DType.String())
+	}
+	return widen.Coded(e.Code)
+}
+
 func (e record) fetch() (t *core.Tensor, err error) {
 	defer core.Recover(&err)
-	t = core.FromBytes("Load", e.DType, e.Shape, func(data []byte) {
-		err = e.read(data)
-		if e.DType == backend.Bool {
-			for i, b := range data {
-				data[i] = min(b, 1)
-			}
-		}
-	})
-	return t, err
+	t = core.FromBytes("Load", e.DType, e.Shape, func(data []byte) { err = e.read(data[:e.Size()]) })
+	if err != nil {
+		return t, err
+	}
+	if err := e.element().Widen(t.HostBytes()); err != nil {
+		return t, fmt.Errorf("the tensor %q: %w", e.Name, err)
+	}
+	return t, nil
 }

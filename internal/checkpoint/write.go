@@ -111,7 +111,7 @@ func layOut(s *state.Snapshot) (header []byte, parts []part, err error) {
 	const leastBytesPerTensor = 60
 	parts = partsOf(s.Arrays)
 	if len(index)+leastBytesPerTensor*len(parts) < longestHeader {
-		header, err = encodeHeader(parts, map[string]string{versionKey: plainVersion, indexKey: string(index)})
+		header, err = encodeHeader(s, parts, map[string]string{versionKey: plainVersion, indexKey: string(index)})
 		if !errors.Is(err, safetensors.ErrTooLong) {
 			return header, parts, err
 		}
@@ -119,11 +119,16 @@ func layOut(s *state.Snapshot) (header []byte, parts []part, err error) {
 	if parts, err = spill(s, index, parts); err != nil {
 		return nil, nil, err
 	}
-	header, err = encodeHeader(parts, map[string]string{versionKey: spilledVersion})
+	header, err = encodeHeader(s, parts, map[string]string{versionKey: spilledVersion})
 	return header, parts, err
 }
 
-func encodeHeader(parts []part, metadata map[string]string) ([]byte, error) {
+func encodeHeader(s *state.Snapshot, parts []part, metadata map[string]string) ([]byte, error) {
+	for key, value := range s.Metadata {
+		if !strings.Contains(key, keyPrefix) { // valueOf must find no other key than ferry's own
+			metadata[key] = value
+		}
+	}
 	sortParts(parts)
 	metadata[headerSumKey], metadata[tensorSumKey] = unsummed, strings.Repeat(unsummed, len(parts))
 	h := &safetensors.Header{Metadata: metadata, Entries: make([]safetensors.Entry, len(parts))}

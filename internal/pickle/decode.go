@@ -3,63 +3,52 @@ package pickle
 import (
 	"bufio"
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"math"
-	"math/big"
+	"math/bits"
 	"slices"
 	"strings"
 )
 
-// The opcodes, by their names in pickletools.
-const (
-	opMark, opStop, opPop, opProto, opFrame                            = '(', '.', '0', 0x80, 0x95
-	opNone, opNewTrue, opNewFalse, opBinFloat                          = 'N', 0x88, 0x89, 'G'
-	opBinInt, opBinInt1, opBinInt2, opLong1                            = 'J', 'K', 'M', 0x8a
-	opBinUnicode, opShortBinUnicode, opBinString, opShortBinString     = 'X', 0x8c, 'T', 'U'
-	opBinBytes, opShortBinBytes                                        = 'B', 'C'
-	opEmptyTuple, opTuple, opTuple1, opTuple2, opTuple3                = ')', 't', 0x85, 0x86, 0x87
-	opEmptyList, opAppend, opAppends, opEmptySet, opAddItems           = ']', 'a', 'e', 0x8f, 0x90
-	opEmptyDict, opSetItem, opSetItems                                 = '}', 's', 'u'
-	opBinPut, opLongBinPut, opMemoize, opBinGet, opLongBinGet          = 'q', 'r', 0x94, 'h', 'j'
-	opGlobal, opInst, opStackGlobal, opReduce, opBuild, opBinPersistID = 'c', 'i', 0x93, 'R', 'b', 'Q'
-)
+// maxSteps bounds the memory of a pickle whose every byte makes a container.
+const maxSteps = 1 << 25
 
-// A Decoder runs nothing. Whatever a pickle names, its functions decide what that means.
-type Decoder struct {
-	// Allow is asked as soon as a class or a function is named.
-	Allow      func(Global) error
-	Call       func(Call) (Value, error)
-	Persistent func(id Value) (Value, error)
-}
+// ErrCutShort is the error for a pickle that is sound as far as it goes.
+var ErrCutShort = errors.New("the pickle is cut short")
 
+// A machine remembers its first error, and all its steps are harmless after one.
 type machine struct {
-	Decoder
-	r     *bufio.Reader
-	stack []Value
-	marks []int
-	memo  map[uint64]Value
-	err   error
+	r          *bufio.Reader
+	persistent func(id Value) (Value, error)
+	stack      []Value
+	marks      []int
+	memo       map[uint64]Value
+	err        error
 }
 
 // Decode reads one pickle, and nothing past its end. It takes memory in proportion to the bytes that are there.
-func (d Decoder) Decode(r *bufio.Reader) (Value, error) {
-	m := &machine{Decoder: d, r: r, memo: map[uint64]Value{}}
-	for m.err == nil {
-		if op := byte(m.number(1)); op == opStop {
-			return m.pop(1)[0], m.err
-		} else if m.err == nil {
-			m.step(op)
+// persistent gives what a persistent ID stands for. The result can have cycles.
+func Decode(r *bufio.Reader, persistent func(id Value) (Value, error)) (Value, error) {
+	m := &machine{r: r, persistent: persistent, memo: map[uint64]Value{}}
+	for range maxSteps {
+		op := byte(m.number(1))
+		if m.err != nil {
+			return nil, m.err
 		}
+		if op == opStop {
+			result := m.pop(1)[0]
+			return result, m.err
+		}
+		m.step(op)
 	}
-	return nil, m.err
+	return nil, fmt.Errorf("the pickle has more than the limit of %d opcodes", maxSteps)
 }
 
 func (m *machine) check(err error) {
 	if errors.Is(err, io.EOF) {
-		err = errors.New("the pickle is cut short")
+		err = ErrCutShort
 	}
 	if m.err == nil {
 		m.err = err
@@ -82,9 +71,9 @@ func (m *machine) number(size int) (n uint64) {
 	return n
 }
 
-// counted reads a length of the given size, and then as many bytes.
+// counted reads a length of the given size, and then as many bytes. They are valid until the next read.
 func (m *machine) counted(size int) []byte {
-	n := int64(m.number(size))
+	n := int64(min(m.number(size), math.MaxInt64))
 	if n <= int64(m.r.Size()) {
 		data, err := m.r.Peek(int(n))
 		m.check(err)
@@ -99,20 +88,23 @@ func (m *machine) counted(size int) []byte {
 
 func (m *machine) line() string {
 	text, err := m.r.ReadSlice('\n')
-	m.check(err)
+	if m.require(!errors.Is(err, bufio.ErrBufferFull), "has a name or a number that does not end") {
+		m.check(err)
+	}
 	return strings.TrimSuffix(string(text), "\n")
 }
 
 func (m *machine) push(v Value) { m.stack = append(m.stack, v) }
 
-func (m *machine) pushUnless(v Value, err error) {
-	m.check(err)
-	m.push(v)
-}
+const underflow = "takes more from its stack than is there"
 
 func (m *machine) pop(n int) Tuple {
+	floor := 0
+	if len(m.marks) > 0 {
+		floor = m.marks[len(m.marks)-1]
+	}
 	from := len(m.stack) - n
-	if !m.require(from >= 0 && (len(m.marks) == 0 || from >= m.marks[len(m.marks)-1]), "takes more from its stack than is there") {
+	if !m.require(from >= floor, underflow) {
 		return make(Tuple, n)
 	}
 	items := slices.Clone(m.stack[from:])
@@ -130,60 +122,28 @@ func (m *machine) popMarked() Tuple {
 }
 
 func (m *machine) top() Value {
-	if !m.require(len(m.stack) > 0, "takes more from its stack than is there") {
+	if !m.require(len(m.stack) > 0, underflow) {
 		return nil
 	}
 	return m.stack[len(m.stack)-1]
 }
 
-func (m *machine) extend(items Tuple) {
-	if list, ok := m.top().(*List); m.require(ok, "appends to what is no list") {
-		list.Items = append(list.Items, items...)
-	}
-}
-
-func (m *machine) assign(pairs Tuple) {
-	dict, ok := m.top().(*Dict)
-	for i := 0; i < len(pairs) && m.require(ok && len(pairs)%2 == 0, "assigns to what is no dict"); i += 2 {
-		switch key := pairs[i].(type) {
-		case nil, bool, int64, string:
-			dict.Set(key, pairs[i+1])
-		case float64:
-			dict.Set(fmt.Sprint(key), pairs[i+1])
-		default:
-			m.require(false, "has a dict whose keys are not numbers or strings")
-		}
-	}
-}
-
-// long keeps what does not fit an int64 as its digits.
-func long(littleEndian []byte) Value {
-	digits := slices.Clone(littleEndian)
-	slices.Reverse(digits)
-	n := new(big.Int).SetBytes(digits)
-	if len(digits) > 0 && digits[0] >= 0x80 {
-		n.Sub(n, new(big.Int).Lsh(big.NewInt(1), uint(8*len(digits))))
-	}
-	if n.IsInt64() {
-		return n.Int64()
-	}
-	return n.String()
-}
-
 func (m *machine) step(op byte) {
+	known := m.scalar(op) || m.container(op) || m.reference(op) || m.object(op)
+	if !known {
+		m.check(fmt.Errorf("the pickle has the opcode %#x, which torch.save does not write", op))
+	}
+}
+
+// scalar makes the step if it pushes a single value, and reports whether it does.
+func (m *machine) scalar(op byte) bool {
 	switch op {
-	case opProto:
-		m.number(1)
-	case opFrame:
-		m.number(8)
-	case opMark:
-		m.marks = append(m.marks, len(m.stack))
-	case opPop:
-		m.pop(1)
 	case opNone:
 		m.push(nil)
 	case opNewTrue, opNewFalse:
 		m.push(op == opNewTrue)
+	case opInt, opLong:
+		m.decimal(m.line())
 	case opBinInt1:
 		m.push(int64(m.number(1)))
 	case opBinInt2:
@@ -191,21 +151,55 @@ func (m *machine) step(op byte) {
 	case opBinInt:
 		m.push(int64(int32(m.number(4))))
 	case opLong1:
-		m.push(long(m.counted(1)))
+		m.push(decodeLong(m.counted(1)))
+	case opLong4:
+		m.push(decodeLong(m.counted(4)))
 	case opBinFloat:
-		m.push(math.Float64frombits(binary.BigEndian.Uint64(binary.LittleEndian.AppendUint64(nil, m.number(8)))))
-	case opShortBinUnicode, opShortBinString, opShortBinBytes:
+		m.push(math.Float64frombits(bits.ReverseBytes64(m.number(8))))
+	case opShortBinUnicode, opShortBinString:
 		m.push(string(m.counted(1)))
-	case opBinUnicode, opBinString, opBinBytes:
+	case opBinUnicode, opBinString:
 		m.push(string(m.counted(4)))
+	case opBinUnicode8:
+		m.push(string(m.counted(8)))
+	case opShortBinBytes:
+		m.push(Bytes(m.counted(1)))
+	case opBinBytes:
+		m.push(Bytes(m.counted(4)))
+	case opBinBytes8, opByteArray8:
+		m.push(Bytes(m.counted(8)))
+	default:
+		return false
+	}
+	return true
+}
+
+// decimal pushes an integer of protocol 1, in which a leading zero marks a bool.
+func (m *machine) decimal(text string) {
+	if text == "00" || text == "01" {
+		m.push(text == "01")
+		return
+	}
+	n, ok := parseLong(strings.TrimSuffix(text, "L"))
+	m.require(ok, "has an integer that is not made of digits")
+	m.push(n)
+}
+
+// container makes the step if it makes or fills a container.
+func (m *machine) container(op byte) bool {
+	switch op {
 	case opEmptyTuple:
 		m.push(Tuple{})
 	case opTuple1, opTuple2, opTuple3:
 		m.push(m.pop(int(op-opTuple1) + 1))
 	case opTuple:
 		m.push(m.popMarked())
-	case opEmptyList, opEmptySet:
+	case opEmptyList:
 		m.push(&List{})
+	case opEmptySet:
+		m.push(&List{Class: Set})
+	case opFrozenSet:
+		m.push(&List{Class: FrozenSet, Items: m.popMarked()})
 	case opAppend:
 		m.extend(m.pop(1))
 	case opAppends, opAddItems:
@@ -217,48 +211,128 @@ func (m *machine) step(op byte) {
 	case opSetItems:
 		m.assign(m.popMarked())
 	default:
-		m.refer(op)
+		return false
+	}
+	return true
+}
+
+func (m *machine) extend(items Tuple) {
+	switch target := m.top().(type) {
+	case *List:
+		target.Items = append(target.Items, items...)
+	case *Object:
+		target.Items = append(target.Items, items...)
+	default:
+		m.require(false, "appends to what is no list")
 	}
 }
 
-// refer makes the steps that reach beyond the stack.
-func (m *machine) refer(op byte) {
-	width := 1
-	if op == opLongBinPut || op == opLongBinGet {
-		width = 4
+func (m *machine) assign(pairs Tuple) {
+	if !m.require(len(pairs)%2 == 0, "has a key without a value") {
+		return
 	}
+	switch target := m.top().(type) {
+	case *Dict:
+		target.Set(pairs...)
+	case *Object:
+		if target.Entries == nil {
+			target.Entries = NewDict()
+		}
+		target.Entries.Set(pairs...)
+	default:
+		m.require(false, "assigns to what is no dict")
+	}
+}
+
+// reference makes the step if it only frames, stores, recalls or drops values.
+func (m *machine) reference(op byte) bool {
 	switch op {
-	case opBinPut, opLongBinPut:
-		m.memo[m.number(width)] = m.top()
+	case opProto:
+		m.number(1)
+	case opFrame:
+		m.number(8)
+	case opMark:
+		m.marks = append(m.marks, len(m.stack))
+	case opPop:
+		m.pop(1)
+	case opPopMark:
+		m.popMarked()
+	case opDup:
+		m.push(m.top())
+	case opBinPut:
+		m.memo[m.number(1)] = m.top()
+	case opLongBinPut:
+		m.memo[m.number(4)] = m.top()
 	case opMemoize:
 		m.memo[uint64(len(m.memo))] = m.top()
-	case opBinGet, opLongBinGet:
-		v, ok := m.memo[m.number(width)]
-		m.require(ok, "refers to something that it has not stored")
-		m.push(v)
-	case opGlobal, opInst:
-		g := Global{m.line(), m.line()}
-		m.pushUnless(g, m.Allow(g))
-		m.require(op == opGlobal, "makes an old-style instance")
+	case opBinGet:
+		m.recall(m.number(1))
+	case opLongBinGet:
+		m.recall(m.number(4))
+	default:
+		return false
+	}
+	return true
+}
+
+func (m *machine) recall(key uint64) {
+	v, ok := m.memo[key]
+	m.require(ok, "refers to something that it has not stored")
+	m.push(v)
+}
+
+// object makes the step if Python would import or call something for it.
+func (m *machine) object(op byte) bool {
+	switch op {
+	case opGlobal:
+		m.push(global(m.line(), m.line()))
 	case opStackGlobal:
 		names := m.pop(2)
 		module, _ := names[0].(string)
 		name, _ := names[1].(string)
-		m.pushUnless(Global{module, name}, m.Allow(Global{module, name}))
-	case opReduce:
-		call := m.pop(2)
-		g, named := call[0].(Global)
-		if args, ok := call[1].(Tuple); m.require(named && ok, "calls what is no function") {
-			m.pushUnless(m.Call(Call{g, args}))
+		m.push(global(module, name))
+	case opReduce, opNewObj:
+		m.call(m.pop(2))
+	case opNewObjEx:
+		m.call(m.pop(3)[:2]) // the third has the keyword arguments
+	case opInst:
+		class := global(m.line(), m.line())
+		m.push(&Object{Class: class, Args: m.popMarked()})
+	case opObj:
+		parts := m.popMarked()
+		if m.require(len(parts) > 0, underflow) {
+			m.push(&Object{Class: parts[0], Args: parts[1:]})
 		}
 	case opBuild:
-		// The attributes of a state_dict are the versions of its modules.
-		m.pop(1)
-		_, ok := m.top().(*Dict)
-		m.require(ok, "sets the attributes of what is no dict")
+		state := m.pop(1)[0]
+		target, ok := m.top().(*Object)
+		if m.require(ok, "sets the attributes of what is no object") {
+			target.State = state
+		}
 	case opBinPersistID:
-		m.pushUnless(m.Persistent(m.pop(1)[0]))
+		v, err := m.persistent(m.pop(1)[0])
+		m.check(err)
+		m.push(v)
 	default:
-		m.check(fmt.Errorf("the pickle has the opcode %#x, which plain data do not need", op))
+		return false
 	}
+	return true
+}
+
+// global gives Python 3's names to the modules that protocol 2 calls by those of Python 2.
+func global(module, name string) Global {
+	switch module {
+	case "__builtin__":
+		module = "builtins"
+	case "copy_reg":
+		module = "copyreg"
+	}
+	const longest = 200 // no more is needed to tell or to show a name
+	return Global{module[:min(len(module), longest)], name[:min(len(name), longest)]}
+}
+
+func (m *machine) call(classAndArgs Tuple) {
+	args, ok := classAndArgs[1].(Tuple)
+	m.require(ok, "makes a call whose arguments are no tuple")
+	m.push(&Object{Class: classAndArgs[0], Args: args})
 }

@@ -12,27 +12,83 @@ import (
 // An algorithm is an optimizer that both sides have.
 type algorithm struct {
 	name string
-	// sign is a key that the groups of no later one have.
+	// sign is a key that only its groups have, if there is one.
 	sign string
+	// slots are the names in a parameter's state, beside its step.
+	slots string
 	// keys are the hyperparameters beside the rate, and switches choose PyTorch's implementation.
 	keys, switches string
 }
 
 var algorithms = []algorithm{
-	{"Adam", "amsgrad", "betas eps weight_decay amsgrad decoupled_weight_decay", "foreach fused capturable differentiable"},
-	{"AdamW", "amsgrad", "betas eps weight_decay amsgrad decoupled_weight_decay", "foreach fused capturable differentiable"},
-	{"SGD", "dampening", "momentum dampening weight_decay nesterov", "foreach fused differentiable"},
-	{"RMSprop", "centered", "momentum alpha eps centered weight_decay", "foreach capturable differentiable"},
-	{"Adadelta", "rho", "rho eps weight_decay", "foreach capturable differentiable"},
-	{"Adafactor", "beta2_decay", "beta2_decay d weight_decay", "foreach"},
-	{"Adagrad", "lr_decay", "lr_decay eps weight_decay initial_accumulator_value", "foreach fused differentiable"},
-	{"ASGD", "lambd", "lambd alpha t0 weight_decay", "foreach capturable differentiable"},
-	{"Muon", "ns_steps", "weight_decay momentum nesterov ns_coefficients eps ns_steps adjust_lr_fn", ""},
-	{"NAdam", "momentum_decay", "betas eps weight_decay momentum_decay decoupled_weight_decay", "foreach capturable differentiable"},
-	{"Rprop", "etas", "etas step_sizes", "foreach capturable differentiable"},
-	{"RAdam", "decoupled_weight_decay", "betas eps weight_decay decoupled_weight_decay", "foreach capturable differentiable"},
-	{"Adamax", "weight_decay", "betas eps weight_decay", "foreach capturable differentiable"},
-	{"SparseAdam", "betas", "betas eps", ""},
+	{
+		name: "Adam", slots: "exp_avg exp_avg_sq max_exp_avg_sq",
+		keys:     "betas eps weight_decay amsgrad decoupled_weight_decay",
+		switches: "foreach fused capturable differentiable",
+	},
+	{
+		name: "AdamW", slots: "exp_avg exp_avg_sq max_exp_avg_sq",
+		keys:     "betas eps weight_decay amsgrad decoupled_weight_decay",
+		switches: "foreach fused capturable differentiable",
+	},
+	{
+		name: "SGD", sign: "dampening", slots: "momentum_buffer",
+		keys:     "momentum dampening weight_decay nesterov",
+		switches: "foreach fused differentiable",
+	},
+	{
+		name: "RMSprop", sign: "centered", slots: "square_avg grad_avg momentum_buffer",
+		keys:     "momentum alpha eps centered weight_decay",
+		switches: "foreach capturable differentiable",
+	},
+	{
+		name: "Adadelta", sign: "rho", slots: "square_avg acc_delta",
+		keys:     "rho eps weight_decay",
+		switches: "foreach capturable differentiable",
+	},
+	{
+		name: "Adafactor", sign: "beta2_decay", slots: "row_var col_var variance",
+		keys:     "beta2_decay d weight_decay",
+		switches: "foreach",
+	},
+	{
+		name: "Adagrad", sign: "lr_decay", slots: "sum",
+		keys:     "lr_decay eps weight_decay initial_accumulator_value",
+		switches: "foreach fused differentiable",
+	},
+	{
+		name: "ASGD", sign: "lambd", slots: "eta mu ax",
+		keys:     "lambd alpha t0 weight_decay",
+		switches: "foreach capturable differentiable",
+	},
+	{
+		name: "Muon", sign: "ns_steps", slots: "momentum_buffer",
+		keys: "weight_decay momentum nesterov ns_coefficients eps ns_steps adjust_lr_fn",
+	},
+	{
+		name: "NAdam", sign: "momentum_decay", slots: "mu_product exp_avg exp_avg_sq",
+		keys:     "betas eps weight_decay momentum_decay decoupled_weight_decay",
+		switches: "foreach capturable differentiable",
+	},
+	{
+		name: "Rprop", sign: "etas", slots: "prev step_size",
+		keys:     "etas step_sizes",
+		switches: "foreach capturable differentiable",
+	},
+	{
+		name: "RAdam", slots: "exp_avg exp_avg_sq",
+		keys:     "betas eps weight_decay decoupled_weight_decay",
+		switches: "foreach capturable differentiable",
+	},
+	{
+		name: "Adamax", slots: "exp_avg exp_inf",
+		keys:     "betas eps weight_decay",
+		switches: "foreach capturable differentiable",
+	},
+	{
+		name: "SparseAdam", slots: "exp_avg exp_avg_sq",
+		keys: "betas eps",
+	},
 }
 
 func algorithmNamed(name string) *algorithm {
@@ -42,20 +98,8 @@ func algorithmNamed(name string) *algorithm {
 	return nil
 }
 
-// identify tells an optimizer by the keys of a group, since a state_dict does not name it. Adam and AdamW
-// differ by a key at most, so there the program's choice stands.
-func identify(group *pickle.Dict, ours string) *algorithm {
-	for i, a := range algorithms {
-		if !group.Has(a.sign) || i >= len(algorithms)-3 && (!group.Has("betas") || !group.Has("eps")) {
-			continue
-		}
-		if i == 0 && (ours == "AdamW" || ours != "Adam" && group.Get("decoupled_weight_decay") == true) {
-			i++
-		}
-		return &algorithms[i]
-	}
-	return nil
-}
+// unknownAlgorithm is for listing the state of any other optimizer.
+var unknownAlgorithm = &algorithm{name: "unknown"}
 
 // counts reports whether PyTorch keeps a step counter for each parameter.
 func (a *algorithm) counts() bool { return a.name != "SGD" && a.name != "Muon" }

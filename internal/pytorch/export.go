@@ -21,32 +21,43 @@ var join = fields.Join
 type exporter struct {
 	*outline
 	// dicts are the root, and the dicts on the way to each optimizer and scheduler. A module's root is none of them.
-	dicts map[string]*pickle.Dict
-	root  *pickle.Dict
+	dicts  map[string]*pickle.Dict
+	root   *pickle.Dict
+	layout Layout
 	// done names what has been translated.
 	done            []string
 	unseen, refused []state.Problem
 }
 
-// Write stores a snapshot as PyTorch would. If isModule is set, or there is no model or optimizer in it, it is one
-// state_dict. What PyTorch will not see is reported, and kept beside the pickle. What cannot be written is a *state.Mismatch.
-func Write(path string, s *state.Snapshot, isModule bool, report func(state.Problem)) (err error) {
-	file := &torchfile.File{Own: s}
-	if s.Origin == nil {
-		file.Root, err = export(s, isModule, report)
-	} else {
-		file.Own = nil
-		file.Root, err = origin(s)
-	}
+// A Layout says whether a file is one state_dict, or a dict with those of a model, an optimizer and so on.
+type Layout int
+
+const (
+	// ByContents is a dict if there is an optimizer, or a part named model.
+	ByContents Layout = iota
+	// AsModule is a dict only if there is an optimizer.
+	AsModule
+	// Flat is one state_dict, in which an optimizer has no place.
+	Flat
+)
+
+// Write stores a snapshot as PyTorch would. What PyTorch will not see is reported, and kept beside the pickle. What
+// cannot be written is a *state.Mismatch.
+func Write(path string, s *state.Snapshot, layout Layout, report func(state.Problem)) error {
+	root, err := export(s, layout, report)
 	if err != nil {
 		return err
 	}
+	return writeFile(path, &torchfile.File{Root: root, Own: s})
+}
+
+func writeFile(path string, file *torchfile.File) error {
 	return disk.Replace(path, func(f disk.File) error { return torchfile.Write(io.NewOffsetWriter(f, 0), file) })
 }
 
-func export(s *state.Snapshot, isModule bool, report func(state.Problem)) (*pickle.Dict, error) {
-	e := &exporter{outline: outlineOf(s), dicts: map[string]*pickle.Dict{}, root: pickle.NewDict()}
-	if len(e.optimizers) > 0 || !isModule && s.Holds("model") {
+func export(s *state.Snapshot, layout Layout, report func(state.Problem)) (*pickle.Dict, error) {
+	e := &exporter{outline: outlineOf(s), dicts: map[string]*pickle.Dict{}, root: pickle.NewDict(), layout: layout}
+	if len(e.optimizers) > 0 || layout == ByContents && s.Holds("model") {
 		e.dicts[""] = e.root
 	}
 	for _, name := range slices.Sorted(maps.Keys(e.optimizers)) {
@@ -168,6 +179,10 @@ func (o *optimizer) course(step int) course {
 }
 
 func (e *exporter) optimizer(o *optimizer) {
+	if e.layout == Flat {
+		e.refuse(o.name, "an optimizer has no place in a flat state_dict (to leave it out, use serialize.Skip)")
+		return
+	}
 	a := algorithmNamed(o.algorithm)
 	if a == nil {
 		e.refuse(o.name, "the state of "+o.algorithm+" has no counterpart in PyTorch (to leave it out, use serialize.Skip)")
@@ -232,8 +247,12 @@ func (e *exporter) scheduler(name string) {
 		for _, names := range plateauState {
 			d.Set(names[1], python(e.Values[join(name, names[0])]))
 		}
-	} else if d = c.stateDict(scheduleOf(e.Config[join(name, "schedule")])); d.Has("lr_lambdas") {
-		e.hide(join(name, "schedule"), "a schedule that PyTorch lacks; its position is written for a LambdaLR")
+	} else {
+		schedule := scheduleOf(e.Config[join(name, "schedule")])
+		d = c.stateDict(schedule)
+		if slices.Contains(partsOf(schedule), nil) {
+			e.hide(join(name, "schedule"), "a schedule that PyTorch lacks; its position is written for a LambdaLR")
+		}
 	}
 	for key, value := range d.All() {
 		e.dict(name).Set(key, value)

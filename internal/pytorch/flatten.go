@@ -1,10 +1,12 @@
 package pytorch
 
 import (
-	"encoding/json"
+	"cmp"
 	"fmt"
 	"maps"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/ferry/ferry/internal/fields"
 	"github.com/ferry/ferry/internal/pickle"
@@ -12,8 +14,8 @@ import (
 	"github.com/ferry/ferry/internal/torchfile"
 )
 
-// A pickle can refer to one list many times, so what it unfolds to has limits of its own.
-const maxDepth, maxNameBytes = 64, 256 << 20
+// A name repeats the keys above it, so names can take far more than the pickle.
+const maxNameBytes = 256 << 20
 
 // A Run is a PyTorch file under ferry's names. Its optimizers and schedulers are not in the snapshot until Match.
 type Run struct {
@@ -22,17 +24,38 @@ type Run struct {
 	// order names the tensors as the file lists them.
 	order                  []string
 	optimizers, schedulers map[string]*pickle.Dict
-	rename                 func(string) string
-	room                   int
+	// containers are those whose parts have names of their own.
+	containers map[string]pickle.Value
+	// weights names each dict that has a float tensor with axes, and trained those that an optimizer fits.
+	weights, trained []string
+	rename           func(string) string
+	// clashes counts the entries that came to each name after its first.
+	clashes map[string]int
+	// room is how many more bytes the names may take.
+	room int64
 }
 
-// Import names all that is in a file of the given size.
-func Import(f *torchfile.File, size int64) (*Run, error) {
+// Import names all that is in the root of a torchfile.File of the given size.
+func Import(root pickle.Value, size int64) (*Run, error) {
 	r := &Run{
-		Snapshot: state.NewForeign(), root: f.Root, optimizers: map[string]*pickle.Dict{}, schedulers: map[string]*pickle.Dict{},
-		rename: func(name string) string { return name }, room: int(min(maxNameBytes, 1<<20+64*size)),
+		Snapshot:   state.NewForeign(),
+		root:       root,
+		optimizers: map[string]*pickle.Dict{},
+		schedulers: map[string]*pickle.Dict{},
+		containers: map[string]pickle.Value{},
+		rename:     func(name string) string { return name },
+		clashes:    map[string]int{},
+		room:       min(maxNameBytes, 1<<20+64*size),
 	}
-	return r, r.add("", f.Root, 0)
+	r.add("", root)
+	return r, r.checkRoom()
+}
+
+func (r *Run) checkRoom() error {
+	if r.room < 0 {
+		return torchfile.Faultf("its names unfold to far more than its size")
+	}
+	return nil
 }
 
 func isOptimizer(d *pickle.Dict) bool {
@@ -43,119 +66,112 @@ func isScheduler(d *pickle.Dict) bool {
 	return d.Has("_schedulers") || d.Has("last_epoch") && (d.Has("base_lrs") || d.Has("num_bad_epochs"))
 }
 
-func (r *Run) add(name string, v pickle.Value, depth int) error {
-	if r.room -= len(name) + 16; r.room < 0 || depth > maxDepth {
-		return torchfile.Faultf("it nests over %d deep, or unfolds to far more than its size", maxDepth)
+// keyText is the part of a name that a dict's key gives.
+func keyText(key pickle.Value) string {
+	switch key := key.(type) {
+	case nil:
+		return "None"
+	case pickle.Tuple, *pickle.List:
+		var parts []string
+		for _, item := range items(key) {
+			parts = append(parts, keyText(item))
+		}
+		return "(" + strings.Join(parts, ", ") + ")"
+	case *state.Array:
+		return "tensor"
+	case *pickle.Dict, *torchfile.Placeholder:
+		return "object"
 	}
-	leaf := name
-	if leaf == "" {
-		leaf = "value"
+	return strings.ToValidUTF8(fmt.Sprint(key), "\uFFFD")
+}
+
+// freeName tells apart what Python does and a name does not, such as the keys 1 and "1", by a suffix: "~2".
+func (r *Run) freeName(name string) string {
+	name = cmp.Or(name, "value")
+	free := name
+	for r.Arrays[free] != nil || r.Values[free] != nil {
+		r.clashes[name]++
+		free = name + "~" + strconv.Itoa(r.clashes[name]+1)
+	}
+	return free
+}
+
+func (r *Run) add(name string, v pickle.Value) {
+	r.room -= int64(len(name)) + 16
+	if r.room < 0 {
+		return
 	}
 	switch v := v.(type) {
 	case nil:
 	case *state.Array:
-		if r.Arrays[leaf] != nil {
-			return torchfile.Faultf("two tensors have the name %q", leaf)
-		}
-		r.Arrays[leaf], r.order = v, append(r.order, leaf)
+		name = r.freeName(name)
+		r.Arrays[name] = v
+		r.order = append(r.order, name)
+	case *torchfile.Placeholder:
+		r.Placeholders[name] = v.Placeholder
+		r.add(name, v.Contents)
 	case *pickle.Dict:
-		return r.addDict(name, v, depth)
-	case pickle.Tuple, *pickle.List:
-		if stored, ok := r.plain(v, depth); ok {
-			r.Values[leaf] = stored
-			return nil
-		}
-		for i, item := range items(v) {
-			if err := r.add(join(name, strconv.Itoa(i)), item, depth+1); err != nil {
-				return err
-			}
-		}
+		r.addDict(name, v)
 	default:
-		stored, ok := r.plain(v, depth)
-		if r.Values[leaf] = stored; !ok {
-			return torchfile.Faultf("%q is a bare storage, or unfolds to far more than the file's size", leaf)
+		if stored, ok := jsonOf(v, false); ok {
+			r.Values[r.freeName(name)] = stored
+			return
+		}
+		r.containers[name] = v
+		for i, item := range items(v) {
+			r.add(join(name, strconv.Itoa(i)), item)
 		}
 	}
-	return nil
 }
 
-func (r *Run) addDict(name string, d *pickle.Dict, depth int) error {
+func (r *Run) addDict(name string, d *pickle.Dict) {
 	if isScheduler(d) {
 		r.schedulers[name] = d
-		return r.measure(d, depth)
+		return
+	}
+	if isOptimizer(d) {
+		r.optimizers[name] = d
+	} else {
+		r.containers[name] = d
+	}
+	if hasWeights(d) {
+		r.weights = append(r.weights, name)
 	}
 	for key, value := range d.All() {
-		var err error
-		if isOptimizer(d) && (key == "state" || key == "param_groups") {
-			r.optimizers[name], err = d, r.measure(value, depth+1)
-		} else {
-			err = r.add(join(name, fmt.Sprint(key)), value, depth+1)
-		}
-		if err != nil {
-			return err
+		if !isOptimizer(d) || key != "state" && key != "param_groups" {
+			r.add(join(name, keyText(key)), value)
 		}
 	}
-	return nil
 }
 
-// measure holds what is translated later to the same limits.
-func (r *Run) measure(v pickle.Value, depth int) error {
-	word, _ := v.(string)
-	if err := r.add(word, nil, depth); err != nil {
-		return err
-	}
-	children := items(v)
-	for key, value := range dict(v).All() {
-		children = append(children, key, value)
-	}
-	for _, child := range children {
-		if err := r.measure(child, depth+1); err != nil {
-			return err
+func hasWeights(d *pickle.Dict) bool {
+	for _, value := range d.All() {
+		if a, ok := value.(*state.Array); ok && a.DType.IsFloat() && len(a.Shape) > 0 {
+			return true
 		}
 	}
-	return nil
-}
-
-// plain stores a value that has no dict or tensor in it.
-func (r *Run) plain(v pickle.Value, depth int) (stored json.RawMessage, ok bool) {
-	switch v := v.(type) {
-	case nil:
-		stored = json.RawMessage("null")
-	case bool, int64, float64, string:
-		stored = text(v)
-	case pickle.Global:
-		stored = text(v.String())
-	case pickle.Tuple, *pickle.List:
-		stored = []byte{'['}
-		for i, item := range items(v) {
-			if depth > maxDepth {
-				return nil, false
-			}
-			part, ok := r.plain(item, depth+1)
-			if !ok {
-				return nil, false
-			}
-			stored = append(append(stored, ","[:min(i, 1)]...), part...)
-		}
-		stored = append(stored, ']')
-	}
-	r.room -= len(stored) + 4
-	return stored, stored != nil && r.room >= 0
+	return false
 }
 
 // Rename is the snapshot's, for the optimizers and schedulers too.
 func (r *Run) Rename(rules []state.Renaming) (clash string) {
 	r.rename = func(name string) string { return state.Renamed(name, rules) }
-	for i, name := range r.order {
-		r.order[i] = r.rename(name)
+	for _, names := range [][]string{r.order, r.weights} {
+		for i, name := range names {
+			names[i] = r.rename(name)
+		}
 	}
+	state.RenameKeys(&r.containers, rules) // to merge two dicts is no clash
 	return max(r.Snapshot.Rename(rules), state.RenameKeys(&r.optimizers, rules), state.RenameKeys(&r.schedulers, rules))
 }
 
 // Drop is the snapshot's, for the optimizers and schedulers too.
 func (r *Run) Drop(patterns ...string) {
+	chosen := fields.Patterns(patterns).Choose
 	r.Snapshot.Drop(patterns...)
+	r.weights = slices.DeleteFunc(r.weights, chosen)
+	maps.DeleteFunc(r.containers, func(name string, _ pickle.Value) bool { return chosen(name) })
 	for _, table := range []map[string]*pickle.Dict{r.optimizers, r.schedulers} {
-		maps.DeleteFunc(table, func(name string, _ *pickle.Dict) bool { return fields.Patterns(patterns).Choose(name) })
+		maps.DeleteFunc(table, func(name string, _ *pickle.Dict) bool { return chosen(name) })
 	}
 }

@@ -29,6 +29,9 @@ type matcher struct {
 	problems []state.Problem
 	// updates is the largest step counter, and position the furthest scheduler's.
 	updates, position float64
+	// models and effort are guess's.
+	models []string
+	effort int
 }
 
 // Match puts the optimizers and schedulers in the snapshot, under the names that root has for their parts. It returns
@@ -42,28 +45,39 @@ func (r *Run) Match(root any, opts state.Options) ([]state.Problem, error) {
 		}
 		m.ours, m.found = outlineOf(ours), walk.Must(opts.Op, root)
 		m.findAliases()
+		m.gatherValues()
 	}
 	for _, d := range r.schedulers {
 		m.position = max(m.position, positionOf(d))
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.optimizers)) {
-		if own, inside := fields.Within(name, opts.Subtree); inside {
+		if own, inside := fields.Within(name, opts.Subtree); inside && !m.isUnwanted(name) {
 			m.optimizer(name, own)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.schedulers)) {
-		if own, inside := fields.Within(name, opts.Subtree); inside {
+		if own, inside := fields.Within(name, opts.Subtree); inside && !m.isUnwanted(name) {
 			m.scheduler(name, own)
 		}
 	}
-	if m.reportAbsent(); m.ours == nil && len(r.optimizers)+len(r.schedulers) > 0 {
-		m.keepOrigin()
-	}
+	m.reportAbsent()
 	// A trainer carries on counting.
 	if step := join(opts.Subtree, "step"); m.ours != nil && m.ours.Values["step"] != nil && m.ours.optimizers["optimizer"] != nil && m.Values[step] == nil {
 		m.Values[step] = text(int64(cmp.Or(m.updates, m.position)))
 	}
-	return m.problems, nil
+	return m.problems, m.checkRoom()
+}
+
+// isUnwanted reports whether a name lies in a placeholder that the program has no place for.
+func (m *matcher) isUnwanted(name string) bool {
+	for prefix := range fields.Prefixes(name) {
+		_, isPlaceholder := m.Placeholders[prefix]
+		own, inside := fields.Within(prefix, m.Subtree)
+		if m.ours != nil && isPlaceholder && inside && own != "" {
+			return !m.ours.Holds(own)
+		}
+	}
+	return false
 }
 
 func (m *matcher) findAliases() {
@@ -115,16 +129,12 @@ func (m *matcher) optimizer(name, own string) {
 			return
 		}
 	}
-	var a *algorithm
-	if len(groups) > 0 {
-		a = identify(groups[0].Dict, o.algorithm)
-	}
-	if a == nil {
-		m.problem(own, "the file has an optimizer that ferry cannot take over (to leave it out, use serialize.Skip)")
-		return
-	}
-	if m.ours != nil && a.name != o.algorithm {
-		m.problem(own, "the file has %s, the program has %s (to leave it out, use serialize.Skip)", a.name, o.algorithm)
+	a, label := identify(groups, o.algorithm)
+	switch {
+	case m.ours == nil && a == nil:
+		a, label = unknownAlgorithm, unknownAlgorithm.name
+	case m.ours != nil && (a == nil || a.name != o.algorithm):
+		m.problem(own, "the file has %s, the program has %s (to leave it out, use serialize.Skip)", label, o.algorithm)
 		return
 	}
 	var indices []int
@@ -132,7 +142,7 @@ func (m *matcher) optimizer(name, own string) {
 	if m.ours == nil {
 		var sure bool
 		if members, sure = m.guess(groups); !sure {
-			m.problem(own, "the file alone does not show which parameter each position of the state is for")
+			m.problem(own, "the file alone does not show which parameter each state is for, so they are numbered")
 		}
 		for i := range groups {
 			indices = append(indices, i)
@@ -140,12 +150,17 @@ func (m *matcher) optimizer(name, own string) {
 	} else if indices, members = m.pair(own, a, groups, o); indices == nil {
 		return
 	}
-	m.Config[join(name, "algorithm")], m.paired[o] = text(a.name), map[int]theirGroup{}
+	m.Config[join(name, "algorithm")], m.paired[o] = text(label), map[int]theirGroup{}
 	rates, scheduled := make([]float64, max(len(o.groups), len(groups))), false
 	for i := range o.groups {
 		rates[i] = o.baseRate(i)
 	}
 	for k, g := range groups {
+		// Each setting, and each state's group and step, repeats the optimizer's name.
+		m.room -= int64(len(name)) * int64(g.Len()+2*len(g.states))
+		if m.room < 0 {
+			return
+		}
 		i := indices[k]
 		m.paired[o][i], rates[i], scheduled = g, number(g.Get("lr")), scheduled || g.Has("initial_lr")
 		for field, stored := range a.config(g.Dict) {
@@ -172,21 +187,29 @@ func (m *matcher) optimizer(name, own string) {
 // state adds that of one parameter.
 func (m *matcher) state(name string, a *algorithm, own *pickle.Dict) {
 	for slot, value := range own.All() {
-		array, ok := value.(*state.Array)
-		switch {
-		case value == nil:
-		case slot == "step":
-			if m.Arrays[join(name, "step")] = scalar(tensor.Int64, func() float64 { return number(value) }); m.ours != nil {
-				m.updates = max(m.updates, number(value))
+		m.room -= int64(len(name))
+		if value == nil || m.room < 0 {
+			continue
+		}
+		amount := func() float64 { return number(value) }
+		if slot == "step" {
+			m.Arrays[join(name, "step")] = scalar(tensor.Int64, amount)
+			if m.ours != nil {
+				m.updates = max(m.updates, amount())
 			}
-		case !ok:
-			array = scalar(tensor.Float64, func() float64 { return number(value) })
-			fallthrough
+			continue
+		}
+		switch value := value.(type) {
+		case *state.Array:
+			m.Arrays[join(name, keyText(slot))] = value
+		case int64, float64: // as older versions keep a single number
+			m.Arrays[join(name, keyText(slot))] = scalar(tensor.Float64, amount)
 		default:
+			m.add(join(name, keyText(slot)), value)
+		}
+		if !a.counts() {
 			// ferry's counter tells whether the momentum has begun.
-			if m.Arrays[join(name, fmt.Sprint(slot))] = array; !a.counts() {
-				m.Arrays[join(name, "step")] = scalar(tensor.Int64, func() float64 { return max(1, m.position) })
-			}
+			m.Arrays[join(name, "step")] = scalar(tensor.Int64, func() float64 { return max(1, m.position) })
 		}
 	}
 }
@@ -259,9 +282,8 @@ func (m *matcher) compare(name string, ours, theirs pickle.Value) {
 			m.compare(join(name, strconv.Itoa(i)), item, items(theirs)[i])
 		}
 	default:
-		m.room = 1 << 16
-		a, _ := m.plain(pythonInts(ours), 0)
-		b, _ := m.plain(theirs, 0)
+		a, _ := jsonOf(ours, false)
+		b, _ := jsonOf(theirs, false)
 		if theirs == nil {
 			b = nil
 		}
@@ -269,13 +291,6 @@ func (m *matcher) compare(name string, ours, theirs pickle.Value) {
 			m.problem(name, "the file has %.200s, the program has %.200s (to keep the program's, use serialize.KeepConfig)", cmp.Or(string(b), "another kind"), cmp.Or(string(a), "another kind"))
 		}
 	}
-}
-
-func pythonInts(v pickle.Value) pickle.Value {
-	if n, ok := v.(int); ok {
-		return int64(n)
-	}
-	return v
 }
 
 // countCuts works out how often the rate has been cut, since PyTorch keeps only the result.

@@ -19,11 +19,17 @@ type theirGroup struct {
 }
 
 func groupsOf(d *pickle.Dict) (groups []theirGroup) {
+	seen := map[int64]bool{}
 	for _, item := range items(d.Get("param_groups")) {
 		g := theirGroup{Dict: dict(item)}
 		for _, id := range items(g.Get("params")) {
-			position, _ := id.(int64)
-			g.states = append(g.states, dict(dict(d.Get("state")).Get(position)))
+			// Each state is taken once, however often a file lists its position.
+			var own *pickle.Dict
+			if position, ok := id.(int64); ok && !seen[position] {
+				seen[position] = true
+				own = dict(dict(d.Get("state")).Get(position))
+			}
+			g.states = append(g.states, own)
 		}
 		if len(g.states) > 0 {
 			groups = append(groups, g)
@@ -38,7 +44,7 @@ func misfit(own *pickle.Dict, shape []int) string {
 		a, ok := value.(*state.Array)
 		partial := slot == "step" || slot == "row_var" || slot == "col_var" || slot == "mu_product" || slot == "eta" || slot == "mu"
 		if ok && !slices.Equal(a.Shape, shape) && (!partial || !core.Broadcasts(a.Shape, shape)) {
-			return fmt.Sprintf("its %v is %v, and the parameter is %v", slot, a.Shape, shape)
+			return fmt.Sprintf("its %s is %v, and the parameter is %v", keyText(slot), a.Shape, shape)
 		}
 	}
 	return ""
@@ -166,54 +172,4 @@ func (m *matcher) pair(name string, a *algorithm, groups []theirGroup, o *optimi
 		}
 	}
 	return indices, members
-}
-
-// ModelKeys are what people call the model in a dict.
-var ModelKeys = []string{"model", "model_state_dict", "state_dict", "net"}
-
-// guess names the positions with no program to ask: by param_names, or where only one reading fits the shapes of the file's model.
-func (m *matcher) guess(groups []theirGroup) (members [][]member, sure bool) {
-	var params []member
-	for i, name := range m.order {
-		_, last := parent(name)
-		if field, key, _ := strings.Cut(name, "."); slices.Contains(ModelKeys, field) && m.Arrays[name] != nil && m.places[m.Arrays[name]] == i &&
-			m.Arrays[name].DType.IsFloat() && last != "running_mean" && last != "running_var" {
-			params = append(params, member{key, name})
-		}
-	}
-	sure = true
-	taken, count := map[member]bool{}, 0
-	for _, g := range groups {
-		own := m.byName(g, params)
-		if own == nil {
-			shapes := map[string]bool{}
-			for _, s := range g.states {
-				for _, value := range s.All() {
-					if a, ok := value.(*state.Array); ok {
-						shapes[fmt.Sprint(a.Shape)] = true
-					}
-				}
-			}
-			own = slices.DeleteFunc(slices.Clone(params), func(p member) bool { return len(groups) > 1 && !shapes[fmt.Sprint(m.Arrays[p.param].Shape)] })
-		}
-		sure = sure && len(own) == len(g.states)
-		for i := 0; sure && i < len(own); i++ {
-			sure, taken[own[i]] = !taken[own[i]] && misfit(g.states[i], m.Arrays[own[i].param].Shape) == "", true
-		}
-		if members = append(members, own); !sure {
-			break
-		}
-	}
-	if sure {
-		return members, true
-	}
-	members = nil
-	for _, g := range groups {
-		own := make([]member, len(g.states))
-		for i := range own {
-			own[i].key, count = fmt.Sprint(count), count+1
-		}
-		members = append(members, own)
-	}
-	return members, false
 }

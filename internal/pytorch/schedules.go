@@ -37,13 +37,13 @@ func scheduleOf(stored json.RawMessage) sched.Schedule {
 		if warmup.Then == nil {
 			return rise
 		}
-		return sched.Sequence{{Schedule: rise, Steps: warmup.Steps}, {Schedule: scheduleOf(warmup.Then)}}
+		return sequential(sched.Sequence{{Schedule: rise, Steps: warmup.Steps}, {Schedule: scheduleOf(warmup.Then)}})
 	case json.Unmarshal(byType["sched.Sequence"], &stages) == nil:
 		var sequence sched.Sequence
 		for _, s := range stages {
 			sequence = append(sequence, sched.Stage{Schedule: scheduleOf(s.Schedule), Steps: s.Steps})
 		}
-		return sequence
+		return sequential(sequence)
 	case json.Unmarshal(byType["sched.Chain"], &links) == nil:
 		var chain sched.Chain
 		for _, link := range links {
@@ -52,6 +52,55 @@ func scheduleOf(stored json.RawMessage) sched.Schedule {
 		return chain
 	}
 	return nil
+}
+
+// sequential gives a sequence the form that SequentialLR can run. That cannot hand over to another SequentialLR,
+// whose stages therefore become its own, nor to a ChainedScheduler, which is left to a LambdaLR.
+func sequential(stages sched.Sequence) (flat sched.Sequence) {
+	for i, stage := range stages {
+		inner, isSequence := stage.Schedule.(sched.Sequence)
+		_, isChain := stage.Schedule.(sched.Chain)
+		switch {
+		case i > 0 && isSequence && i == len(stages)-1:
+			flat = append(flat, inner...)
+		case i > 0 && isSequence:
+			flat = append(flat, lasting(inner, stage.Steps)...)
+		case i > 0 && isChain:
+			flat = append(flat, sched.Stage{Steps: stage.Steps})
+		default:
+			flat = append(flat, stage)
+		}
+	}
+	return flat
+}
+
+// lasting cuts or stretches a sequence to so many steps.
+func lasting(stages sched.Sequence, steps int) (fitted sched.Sequence) {
+	for i, stage := range stages {
+		if i == len(stages)-1 || stage.Steps >= steps {
+			return append(fitted, sched.Stage{Schedule: stage.Schedule, Steps: steps})
+		}
+		fitted = append(fitted, stage)
+		steps -= stage.Steps
+	}
+	return fitted
+}
+
+// partsOf lists the schedules in s that combine no others.
+func partsOf(s sched.Schedule) (parts []sched.Schedule) {
+	switch s := s.(type) {
+	case sched.Sequence:
+		for _, stage := range s {
+			parts = append(parts, partsOf(stage.Schedule)...)
+		}
+	case sched.Chain:
+		for _, link := range s {
+			parts = append(parts, partsOf(link)...)
+		}
+	default:
+		parts = append(parts, s)
+	}
+	return parts
 }
 
 // A course is how far a schedule has come, and the base and present rate of each group.
@@ -80,7 +129,7 @@ func (c course) settings(s sched.Schedule) *pickle.Dict {
 	case sched.Exponential:
 		return pickle.NewDict("gamma", s.Gamma)
 	case sched.MultiStep:
-		counts := pickle.NewDict()
+		counts := &pickle.Dict{Class: pickle.Counter}
 		for _, at := range s.At {
 			counts.Set(int64(at), int64(number(counts.Get(int64(at))))+1)
 		}
@@ -127,7 +176,7 @@ func (c course) settings(s sched.Schedule) *pickle.Dict {
 func (c course) stateDict(s sched.Schedule) *pickle.Dict {
 	d := c.settings(s).Set("last_epoch", c.step, "_last_lr", list(c.rates...))
 	if restarts, ok := s.(sched.WarmRestarts); ok && restarts.Steps > 0 {
-		at, length := c.step, restarts.Steps
+		at, length := max(c.step, 0), restarts.Steps // a stage that has not begun is at -1
 		for ; restarts.Grow > 1 && at >= length && length > 0; length *= restarts.Grow {
 			at -= length
 		}
@@ -142,17 +191,19 @@ func (c course) stateDict(s sched.Schedule) *pickle.Dict {
 // annotate adds to a group what PyTorch's scheduler keeps there.
 func annotate(group *pickle.Dict, s sched.Schedule, base float64) {
 	group.Set("initial_lr", base)
-	var least, most float64
-	switch s := s.(type) {
-	case sched.OneCycle:
-		start := base / cmp.Or(s.StartDivisor, 25)
-		group.Set("initial_lr", start, "max_lr", base, "min_lr", start/cmp.Or(s.EndDivisor, 1e4))
-		least, most = s.MinMomentum, s.MaxMomentum
-	case sched.Cyclic:
-		least, most = s.MinMomentum, s.MaxMomentum
-	}
-	if most != 0 {
-		group.Set("base_momentum", least, "max_momentum", most)
+	for _, part := range partsOf(s) {
+		var least, most float64
+		switch part := part.(type) {
+		case sched.OneCycle:
+			start := base / cmp.Or(part.StartDivisor, 25)
+			group.Set("initial_lr", start, "max_lr", base, "min_lr", start/cmp.Or(part.EndDivisor, 1e4))
+			least, most = part.MinMomentum, part.MaxMomentum
+		case sched.Cyclic:
+			least, most = part.MinMomentum, part.MaxMomentum
+		}
+		if most != 0 {
+			group.Set("base_momentum", least, "max_momentum", most)
+		}
 	}
 }
 

@@ -16,6 +16,7 @@ import (
 
 	"github.com/ferry/ferry/internal/backend"
 	"github.com/ferry/ferry/internal/core"
+	"github.com/ferry/ferry/internal/widen"
 )
 
 const (
@@ -32,11 +33,6 @@ var ErrFormat = errors.New("damaged, or not a safetensors file")
 // ErrTooLong is wrapped by Encode's error for a header that is over the limit.
 var ErrTooLong = errors.New("the header is too long")
 
-var dtypeNames = map[backend.DType]string{
-	backend.Float32: "F32", backend.Float64: "F64", backend.Float16: "F16", backend.BFloat16: "BF16",
-	backend.Int64: "I64", backend.Uint8: "U8", backend.Bool: "BOOL",
-}
-
 // An Entry describes one tensor.
 type Entry struct {
 	Name  string
@@ -44,10 +40,21 @@ type Entry struct {
 	Shape []int
 	// Offset is from the end of the header.
 	Offset int64
+	// Code is the dtype's name in a header that was read. If that is none of ferry's, DType is what it widens to.
+	// DType is zero for a tensor that can only be skipped.
+	Code string
+
+	// size is that in a file that was read.
+	size int64
 }
 
-// Size is in bytes.
-func (e Entry) Size() int64 { return int64(backend.Count(e.Shape)) * int64(e.DType.Size()) }
+// Size is in bytes, as stored.
+func (e Entry) Size() int64 {
+	if e.Code != "" {
+		return e.size
+	}
+	return int64(backend.Count(e.Shape)) * int64(e.DType.Size())
+}
 
 // A Header is the start of a file.
 type Header struct {
@@ -83,7 +90,7 @@ func (h *Header) Encode() ([]byte, error) {
 		if err != nil || e.Name == metadataKey {
 			return nil, fmt.Errorf("the format does not allow a tensor named %s", e.Name)
 		}
-		raw = fmt.Appendf(raw, `,%s:{"dtype":"%s","shape":[`, name, dtypeNames[e.DType])
+		raw = fmt.Appendf(raw, `,%s:{"dtype":"%s","shape":[`, name, widen.Named(e.DType.String()).Code)
 		for _, size := range e.Shape {
 			raw = append(strconv.AppendInt(raw, int64(size), 10), ',')
 		}
@@ -102,6 +109,9 @@ func (h *Header) Encode() ([]byte, error) {
 func damaged(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", ErrFormat, fmt.Sprintf(format, args...))
 }
+
+// Begins reports whether a file's first bytes are a length below 4 GiB, and the start of a JSON object.
+func Begins(start []byte) bool { return len(start) > 8 && string(start[4:9]) == "\x00\x00\x00\x00{" }
 
 // Read reads the header of a file of this size, and checks that its entries cover the rest.
 func Read(r io.ReaderAt, size int64) (*Header, error) {
@@ -140,9 +150,10 @@ func Read(r io.ReaderAt, size int64) (*Header, error) {
 		if e.Offset != end {
 			return nil, damaged("the tensor %q does not start where the one before it ends", e.Name)
 		}
-		if end += e.Size(); end > size-int64(len(h.Raw)) {
+		if e.Size() > size-int64(len(h.Raw))-end {
 			return nil, damaged("it is cut short, at %d bytes, within the tensor %q", size, e.Name)
 		}
+		end += e.Size()
 	}
 	if extra := size - int64(len(h.Raw)) - end; extra != 0 {
 		return nil, damaged("%d bytes follow its last tensor", extra)
@@ -171,22 +182,43 @@ func (h *Header) parse() error {
 			continue
 		}
 		var d description
-		if r.Decode(&d) != nil || d.Shape == nil || len(d.Offsets) != 2 || core.Try(func() { core.Count("", d.Shape) }) != nil {
-			return damaged("the tensor %q has no sound shape and offsets", name)
+		if r.Decode(&d) != nil {
+			return errShape(name)
 		}
-		e := Entry{Name: name, Shape: d.Shape, Offset: d.Offsets[0]}
-		for dtype, known := range dtypeNames {
-			if d.DType == known {
-				e.DType = dtype
-			}
-		}
-		if e.DType == backend.SameDType {
-			return damaged("the tensor %q has the dtype %q, and ferry reads F32, F64, F16, BF16, I64, U8 and BOOL", name, d.DType)
-		}
-		if d.Offsets[1]-d.Offsets[0] != e.Size() {
-			return damaged("the offsets of the tensor %q do not match its shape", name)
+		e, err := d.entry(name)
+		if err != nil {
+			return err
 		}
 		h.Entries = append(h.Entries, e)
 	}
 	return nil
+}
+
+func errShape(name string) error {
+	return damaged("the tensor %q has no sound shape and offsets", name)
+}
+
+// entry takes the offsets' word for the size of a tensor whose dtype is newer than this code, or that has more axes
+// than ferry's tensors.
+func (d description) entry(name string) (Entry, error) {
+	if d.DType == "" || d.Shape == nil || len(d.Offsets) != 2 || d.Offsets[0] < 0 || d.Offsets[1] < d.Offsets[0] {
+		return Entry{}, errShape(name)
+	}
+	e := Entry{Name: name, Shape: d.Shape, Offset: d.Offsets[0], Code: d.DType, size: d.Offsets[1] - d.Offsets[0]}
+	if len(d.Shape) > backend.MaxRank {
+		return e, nil
+	}
+	if core.Try(func() { core.Count("", d.Shape) }) != nil {
+		return Entry{}, errShape(name)
+	}
+	stored := widen.Coded(d.DType)
+	if stored == nil {
+		return e, nil
+	}
+	bits := int64(backend.Count(d.Shape)) * int64(stored.Bits)
+	if bits%8 != 0 || bits/8 != e.size {
+		return Entry{}, damaged("the offsets of the tensor %q do not match its shape", name)
+	}
+	e.DType = stored.DType
+	return e, nil
 }

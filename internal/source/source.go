@@ -1,23 +1,25 @@
-// Package source opens any file that holds state: a checkpoint, plain safetensors, PyTorch's, or shards of those with their index.
+// Package source opens any file that holds state: a checkpoint, plain safetensors, PyTorch's, or shards of those
+// with their index.
 package source
 
 import (
-	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/ferry/ferry/internal/backend"
 	"github.com/ferry/ferry/internal/checkpoint"
+	"github.com/ferry/ferry/internal/filekind"
+	"github.com/ferry/ferry/internal/pickle"
 	"github.com/ferry/ferry/internal/pytorch"
 	"github.com/ferry/ferry/internal/safetensors"
 	"github.com/ferry/ferry/internal/state"
 	"github.com/ferry/ferry/internal/torchfile"
+	"github.com/ferry/ferry/internal/widen"
 )
 
 // A File's header has been read. Its arrays can be fetched until it is closed.
@@ -27,8 +29,12 @@ type File struct {
 	Format string
 	// Summed is set if fetching an array checks a checksum.
 	Summed bool
-	torch  *pytorch.Run
-	open   []fs.File
+	// Torch is set for a file that PyTorch wrote, and for one that was converted from it. It has the same snapshot.
+	Torch *pytorch.Run
+
+	open []fs.File
+	// checks read all that is stored.
+	checks []func() error
 }
 
 // ErrFolder is the error for a path that is no file.
@@ -60,6 +66,16 @@ func (f *File) Close() {
 	}
 }
 
+// Check reads the whole file, against its checksums if it has any.
+func (f *File) Check() error {
+	for _, check := range f.checks {
+		if err := check(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (f *File) read(open Opener, path string) error {
 	file, err := open(path)
 	if err != nil {
@@ -70,67 +86,90 @@ func (f *File) read(open Opener, path string) error {
 	if err != nil {
 		return err
 	}
-	r, ok := file.(io.ReaderAt)
 	if info.IsDir() {
 		return ErrFolder
-	} else if !ok {
+	}
+	r, ok := file.(io.ReaderAt)
+	if !ok {
 		return errors.New("the file system cannot read at an offset")
 	}
-	start := make([]byte, 9)
-	if n, _ := r.ReadAt(start, 0); !torchfile.Is(start[:n]) { // the next read reports any error
-		f.Format = "ferry"
-		if f.Snapshot, err = checkpoint.Read(r, info.Size()); err == nil && f.Foreign && f.Values == nil && f.Config == nil {
-			f.Format = "safetensors"
+	start := make([]byte, filekind.Length)
+	n, _ := r.ReadAt(start, 0) // the next read reports any error
+	start = start[:n]
+	if !safetensors.Begins(start) {
+		if torchfile.Is(start) {
+			return f.readTorch(r, info.Size())
 		}
-		f.Summed = f.Format == "ferry"
-		return err
+		if err := otherKind(start); err != nil {
+			return err
+		}
 	}
-	f.Summed = start[0] == 'P'
-	pickled, err := torchfile.Read(r, info.Size())
+	return f.readSafetensors(r, info.Size())
+}
+
+func (f *File) readTorch(r io.ReaderAt, size int64) error {
+	pickled, err := torchfile.Read(r, size)
 	if err != nil {
 		return err
 	}
-	if f.Snapshot, f.Format = pickled.Own, "pytorch"; f.Snapshot == nil {
-		f.torch, err = pytorch.Import(pickled, info.Size())
-		f.Snapshot = f.torch.Snapshot
+	f.Snapshot, f.Format, f.Summed = pickled.Own, "pytorch", pickled.Summed
+	f.checks = append(f.checks, pickled.Check)
+	if pickled.Own != nil {
+		return nil
 	}
+	return f.importTree(pickled.Root, size)
+}
+
+func (f *File) readSafetensors(r io.ReaderAt, size int64) error {
+	s, err := checkpoint.Read(r, size)
+	if err != nil {
+		return err
+	}
+	f.Snapshot, f.Format, f.Summed = s, "ferry", checkpoint.IsOurs(s)
+	if s.Foreign && s.Values == nil && s.Config == nil {
+		f.Format = "safetensors"
+	}
+	arrays := s.Arrays // renaming makes another table
+	f.checks = append(f.checks, func() error { return fetchAll(arrays) })
+	if s.Pickle == nil {
+		return nil
+	}
+	return f.importPickle(s.Pickle, size)
+}
+
+// importPickle replaces the snapshot by what its pickle says. size is the file's.
+func (f *File) importPickle(outline []byte, size int64) error {
+	root, err := torchfile.FromOutline(outline, f.Arrays, size)
+	if err != nil {
+		return err
+	}
+	return f.importTree(root, size)
+}
+
+func (f *File) importTree(root pickle.Value, size int64) (err error) {
+	f.Torch, err = pytorch.Import(root, size)
+	f.Snapshot = f.Torch.Snapshot
 	return err
 }
 
-// readShards reads Hugging Face's index, whose weight_map gives each tensor's file.
-func (f *File) readShards(open Opener, path string) error {
-	const maxIndex = 100 << 20
-	file, err := open(path)
-	if err != nil {
-		return err
+// ReadOrigin reads a file that an earlier release converted from PyTorch's as that file. It is loaded by its names,
+// and has its Origin only for the way back.
+func (f *File) ReadOrigin() error {
+	size := int64(len(f.Origin))
+	for _, a := range f.Arrays {
+		size += int64(backend.Count(a.Shape)) * int64(a.DType.Size())
 	}
-	defer file.Close()
-	var index struct {
-		Shards map[string]string `json:"weight_map"`
-	}
-	if json.NewDecoder(io.LimitReader(file, maxIndex)).Decode(&index) != nil || len(index.Shards) == 0 {
-		return fmt.Errorf("%w: nor is it an index of shards, with a weight_map", safetensors.ErrFormat)
-	}
-	whole := state.NewForeign()
-	for _, shard := range slices.Compact(slices.Sorted(maps.Values(index.Shards))) {
-		if !filepath.IsLocal(shard) {
-			return fmt.Errorf("%w: the shard %q lies outside the index's folder", safetensors.ErrFormat, shard)
+	return f.importPickle(f.Origin, size)
+}
+
+func fetchAll(arrays map[string]*state.Array) error {
+	for _, name := range slices.Sorted(maps.Keys(arrays)) {
+		t, err := arrays[name].Fetch()
+		if err != nil && !errors.Is(err, widen.ErrRange) {
+			return err
 		}
-		if err := f.read(open, filepath.ToSlash(filepath.Join(filepath.Dir(path), shard))); err != nil {
-			return checkpoint.Blame("the shard", state.Printable(shard), err)
-		}
-		for name, a := range f.Arrays {
-			if whole.Arrays[name] = a; index.Shards[name] != shard {
-				return fmt.Errorf("%w: the shard %q has %q, and the index does not say so", safetensors.ErrFormat, shard, name)
-			}
-		}
+		t.Free()
 	}
-	for name, shard := range index.Shards {
-		if whole.Arrays[name] == nil {
-			return fmt.Errorf("%w: the shard %q lacks %q", safetensors.ErrFormat, shard, name)
-		}
-	}
-	f.Snapshot, f.Format, f.torch = whole, "shards", nil
 	return nil
 }
 
@@ -138,17 +177,18 @@ func (f *File) readShards(open Opener, path string) error {
 // It returns what does not fit.
 func (f *File) Prepare(root any, rules []state.Renaming, opts state.Options) ([]state.Problem, error) {
 	rename := f.Rename
-	if f.torch != nil {
-		rename = f.torch.Rename
+	if f.Torch != nil {
+		rename = f.Torch.Rename
 	}
 	if len(rules) > 0 {
 		if clash := rename(rules); clash != "" {
-			return nil, &state.Mismatch{Problems: []state.Problem{{Name: clash, Detail: "Rename gives this name to two entries"}}}
+			problem := state.Problem{Name: clash, Detail: "Rename gives this name to two entries"}
+			return nil, &state.Mismatch{Problems: []state.Problem{problem}}
 		}
 	}
-	if f.torch == nil {
+	if f.Torch == nil {
 		return nil, nil
 	}
-	f.torch.Drop(opts.Skip...)
-	return f.torch.Match(root, opts)
+	f.Torch.Drop(opts.Skip...)
+	return f.Torch.Match(root, opts)
 }

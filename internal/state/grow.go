@@ -147,7 +147,7 @@ func (r *restoration) guessContainer(name string, t reflect.Type) (c Container) 
 		}
 		return c
 	}
-	for stored := range r.Arrays {
+	for stored := range r.storedTensors {
 		if key, ok := fields.Within(stored, name); ok && key != "" {
 			if t.Elem() != walk.TensorType {
 				key, _, _ = strings.Cut(key, ".")

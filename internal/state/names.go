@@ -61,7 +61,8 @@ func (s *Snapshot) entries() iter.Seq[string] {
 
 // names yields those of the entries, and of the places that hold none.
 func (s *Snapshot) names() iter.Seq[string] {
-	return concat(s.entries(), maps.Keys(s.Ties), maps.Keys(s.Blanks), maps.Keys(s.Containers))
+	places := concat(maps.Keys(s.Ties), maps.Keys(s.Blanks), maps.Keys(s.Containers), maps.Keys(s.Placeholders))
+	return concat(s.entries(), places)
 }
 
 // structure yields the names that only a change of the program adds: parameters, config and references.
@@ -87,7 +88,7 @@ func prefixesOf(names iter.Seq[string]) map[string]bool {
 // Holds reports whether anything is stored at or under prefix.
 func (s *Snapshot) Holds(prefix string) bool {
 	prefix = resolve(prefix, s.Ties)
-	for name := range s.entries() {
+	for name := range concat(s.entries(), maps.Keys(s.Placeholders)) {
 		if _, ok := fields.Within(name, prefix); ok {
 			return true
 		}
@@ -134,6 +135,7 @@ func (s *Snapshot) relabel(rename renamer) (clash string) {
 		relabel(&s.Values, rename), relabel(&s.Config, rename), relabel(&s.Ties, rename), relabel(&s.Refs, rename),
 		relabel(&s.Containers, rename), relabel(&s.Blanks, rename), relabel(&s.Layers, rename),
 	)
+	relabel(&s.Placeholders, rename)
 	relabel(&s.Declared, rename)
 	relabel(&s.Original, rename)
 	relabel(&s.Constants, rename)

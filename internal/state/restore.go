@@ -172,6 +172,7 @@ func (r *restoration) match() {
 	r.matchTensors()
 	r.matchBlanks()
 	r.matchReferences()
+	r.matchPlaceholders()
 	r.matchLeftovers()
 	r.compareLayers()
 }
@@ -333,7 +334,7 @@ func (r *restoration) matchLeftovers() {
 	var leftovers []string
 	for stored := range r.entries() {
 		_, inside := fields.Within(stored, root)
-		if _, taken := r.takers[stored]; inside && !taken {
+		if _, taken := r.takers[stored]; inside && !taken && !r.inUnwantedPlaceholder(stored) {
 			leftovers = append(leftovers, stored)
 		}
 	}

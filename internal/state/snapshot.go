@@ -20,13 +20,15 @@ import (
 type Snapshot struct {
 	Arrays map[string]*Array
 	Index
+	// Metadata is that of a safetensors header. Writing keeps what other programs have put there.
+	Metadata map[string]string
 }
 
 // NewForeign returns an empty snapshot of what another framework wrote.
 func NewForeign() *Snapshot {
 	return &Snapshot{Arrays: map[string]*Array{}, Index: Index{
 		Foreign: true, Values: map[string]json.RawMessage{}, Config: map[string]json.RawMessage{},
-		Containers: map[string]Container{}, Blanks: map[string]bool{},
+		Containers: map[string]Container{}, Blanks: map[string]bool{}, Placeholders: map[string]Placeholder{},
 	}}
 }
 
@@ -34,6 +36,8 @@ func NewForeign() *Snapshot {
 type Array struct {
 	DType backend.DType
 	Shape []int
+	// Was says what another framework's file has, if that is no tensor of DType: "int32", say.
+	Was string
 	// Live is the tensor that the elements are in, for a snapshot that Take made.
 	Live *core.Tensor
 	// Fetch returns them in a new tensor on the host.
@@ -64,7 +68,11 @@ type Index struct {
 
 	// Foreign marks state from another framework. The plain values, config and streams that it lacks are no fault.
 	Foreign bool `json:"foreign,omitempty"`
-	// Origin is the pickle of a run that was converted from PyTorch's file, for converting it back.
+	// Placeholders are what such state has that ferry cannot make.
+	Placeholders map[string]Placeholder `json:"placeholders,omitempty"`
+	// Pickle is that of the PyTorch file which this one was converted from, and is read in its place. Origin is
+	// its forerunner in older files, which serves only to convert them back.
+	Pickle []byte `json:"pickle,omitempty"`
 	Origin []byte `json:"origin,omitempty"`
 }
 

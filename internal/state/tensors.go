@@ -5,6 +5,7 @@ import (
 	"errors"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/ferry/ferry/internal/core"
 	"github.com/ferry/ferry/internal/fields"
@@ -79,6 +80,8 @@ func (r *restoration) matchTensors() {
 		viewsParam := !t.IsParam() && listed[t.Owner()]
 		switch err := t.Usable(r.Op); {
 		case r.passes(t.Slot) || len(names) == 0 && r.Foreign && viewsParam:
+		case len(names) == 0 && r.Foreign && strings.HasSuffix("."+t.Name, ".num_batches_tracked"):
+			// PyTorch does without it too, since its older files and those from other frameworks have none.
 		case err != nil:
 			r.problem(t.Name, "%v", errors.Unwrap(err))
 		case len(names) > 0:

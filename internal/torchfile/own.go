@@ -1,15 +1,12 @@
 package torchfile
 
 import (
-	"archive/zip"
 	"encoding/json"
-	"errors"
-	"io"
-	"slices"
 
 	"github.com/ferry/ferry/internal/backend"
 	"github.com/ferry/ferry/internal/core"
 	"github.com/ferry/ferry/internal/state"
+	"github.com/ferry/ferry/internal/widen"
 )
 
 // ownRecord makes a file that ferry wrote a whole checkpoint too. torch.load passes over it.
@@ -29,24 +26,44 @@ type ownArray struct {
 	Shape []int  `json:"shape"`
 }
 
-// readOwn gives nil if another program has changed the pickle since.
-func (o *objects) readOwn(r io.ReaderAt, records map[string]*zip.File, text []byte) (*state.Snapshot, error) {
-	var record own
-	if err := json.Unmarshal(text, &record); err != nil || record.Pickle != records["data.pkl"].CRC32 {
+// readOwn gives nil if there is no such record, or another program has changed the pickle since.
+func (a *archive) readOwn(all *storages) (*state.Snapshot, error) {
+	text, err := a.read(ownRecord)
+	if text == nil {
 		return nil, err
 	}
+	var record own
+	if err := json.Unmarshal(text, &record); err != nil {
+		return nil, errOwn
+	}
+	if record.Pickle != a.records["data.pkl"].CRC32 {
+		return nil, nil
+	}
 	s := &state.Snapshot{Arrays: map[string]*state.Array{}, Index: record.Index}
-	for name, a := range record.Arrays {
-		at := slices.IndexFunc(kinds, func(k kind) bool { return k.name == a.DType })
-		if at < 0 || core.Try(func() { core.Count("", a.Shape) }) != nil {
-			return nil, errors.New("its record of ferry's state is damaged")
-		}
-		stored := &storage{kind: kinds[at], count: int64(backend.Count(a.Shape))}
-		if err := o.locate(r, records, a.Key, stored); err != nil {
+	for name, described := range record.Arrays {
+		s.Arrays[name], err = a.ownArray(described, all)
+		if err != nil {
 			return nil, err
 		}
-		view := state.View{Shape: a.Shape, Strides: backend.RowMajor(make([]int, len(a.Shape)), a.Shape)}
-		s.Arrays[name] = &state.Array{DType: stored.dtype, Shape: a.Shape, Fetch: func() (*core.Tensor, error) { return stored.fetch(view) }}
 	}
-	return s, s.Validate()
+	if err := s.Validate(); err != nil {
+		return nil, Fault{err}
+	}
+	return s, nil
+}
+
+var errOwn = Faultf("its record of ferry's state is damaged")
+
+func (a *archive) ownArray(described ownArray, all *storages) (*state.Array, error) {
+	element := widen.Named(described.DType)
+	if !element.Readable() || core.Try(func() { core.Count("", described.Shape) }) != nil {
+		return nil, errOwn
+	}
+	count := int64(backend.Count(described.Shape))
+	s := newStorage(count, count*int64(element.Size()))
+	if err := a.locate(described.Key, s, all.budget); err != nil {
+		return nil, err
+	}
+	all.byKey[described.Key] = s // so that it is checked once
+	return s.array(element, wholeView(described.Shape), all.budget)
 }
