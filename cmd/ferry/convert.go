@@ -17,6 +17,7 @@ import (
 	"github.com/ferry/ferry/internal/pytorch"
 	"github.com/ferry/ferry/internal/source"
 	"github.com/ferry/ferry/internal/state"
+	"github.com/ferry/ferry/internal/widen"
 	"github.com/ferry/ferry/tensor"
 )
 
@@ -87,6 +88,10 @@ func (c *conversion) run(cmd *cobra.Command, paths []string) error {
 	} else {
 		err = c.writeCheckpoint(to, f)
 	}
+	var unread *arrayError
+	if errors.As(err, &unread) {
+		return checkpoint.Blame("convert", state.Printable(from), unread)
+	}
 	if err != nil {
 		return checkpoint.Blame("write", state.Printable(to), withFlags(err))
 	}
@@ -123,7 +128,21 @@ func (c *conversion) open(path string, toTorch bool) (f *source.File, err error)
 	return f, nil
 }
 
-// watchArrays notes those that change their type, and has an error of any say which it is and how to go on.
+// An arrayError is for a tensor that cannot be read or cast. It comes up while the output is written.
+type arrayError struct {
+	name  string
+	cause error
+}
+
+func (e *arrayError) Error() string {
+	cause := e.cause
+	if errors.Is(cause, widen.ErrRange) {
+		cause = widen.ErrRange // without the name once more
+	}
+	return fmt.Sprintf("%s: %v (to leave it out, use --skip)", state.Printable(e.name), cause)
+}
+
+// watchArrays notes those that change their type, and makes the error of any an arrayError.
 func (c *conversion) watchArrays(s *state.Snapshot) {
 	watched := map[*state.Array]bool{}
 	for _, name := range ordered(maps.Keys(s.Arrays)) {
@@ -139,7 +158,7 @@ func (c *conversion) watchArrays(s *state.Snapshot) {
 		a.Fetch = func() (*core.Tensor, error) {
 			t, err := fetch()
 			if err != nil {
-				return nil, fmt.Errorf("%s: %w (to leave it out, use --skip)", state.Printable(name), err)
+				return nil, &arrayError{name, err}
 			}
 			return t, nil
 		}

@@ -131,7 +131,7 @@ func (m *machine) top() Value {
 func (m *machine) step(op byte) {
 	known := m.scalar(op) || m.container(op) || m.reference(op) || m.object(op)
 	if !known {
-		m.check(fmt.Errorf("the pickle has the opcode %#x, which torch.save does not write", op))
+		m.check(fmt.Errorf("the pickle has the opcode %#x, and ferry reads those of protocols 1 to 5", op))
 	}
 }
 
@@ -292,9 +292,9 @@ func (m *machine) object(op byte) bool {
 		name, _ := names[1].(string)
 		m.push(global(module, name))
 	case opReduce, opNewObj:
-		m.call(m.pop(2))
+		m.call(m.pop(2), op == opNewObj)
 	case opNewObjEx:
-		m.call(m.pop(3)[:2]) // the third has the keyword arguments
+		m.call(m.pop(3)[:2], true) // the third has the keyword arguments
 	case opInst:
 		class := global(m.line(), m.line())
 		m.push(&Object{Class: class, Args: m.popMarked()})
@@ -331,8 +331,8 @@ func global(module, name string) Global {
 	return Global{module[:min(len(module), longest)], name[:min(len(name), longest)]}
 }
 
-func (m *machine) call(classAndArgs Tuple) {
+func (m *machine) call(classAndArgs Tuple, isNew bool) {
 	args, ok := classAndArgs[1].(Tuple)
 	m.require(ok, "makes a call whose arguments are no tuple")
-	m.push(&Object{Class: classAndArgs[0], Args: args})
+	m.push(&Object{Class: classAndArgs[0], Args: args, New: isNew})
 }

@@ -47,6 +47,8 @@ type Object struct {
 	// Class is the class or the function. It is nearly always a Global.
 	Class Value
 	Args  Tuple
+	// New is set if the call is to the class's __new__ alone.
+	New bool
 	// Items were appended to it, and Entries assigned.
 	Items   []Value
 	Entries *Dict

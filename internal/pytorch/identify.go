@@ -62,6 +62,8 @@ func namesByKeys(group *pickle.Dict, slots []string) []string {
 		return []string{"SparseAdam"}
 	case slices.ContainsFunc(settingsOf(group), isUnusual):
 		return nil
+	case !group.Has("foreach"):
+		return []string{"RAdam", "Adam", "Adamax"} // the first RAdam has the keys of Adam before it had amsgrad
 	}
 	return []string{"RAdam", "Adamax"} // RAdam as it was before it had decoupled_weight_decay
 }

@@ -113,12 +113,11 @@ func (m *measurer) container(v pickle.Value) extent {
 	return e
 }
 
-// contents measures those of a placeholder, and takes them away if they have no tensors, or would bring a file that
+// contents measures those of a placeholder, and takes them away if they are of no use, or would bring a file that
 // is otherwise sound near a limit.
 func (m *measurer) contents(p *Placeholder) extent {
 	e := m.measure(p.Contents)
-	_, isText := p.Contents.(string)
-	if isText || e.hasTensors && e.depth <= maxDepth/2 && e.bytes <= m.limit/2 {
+	if (p.isData || e.hasTensors) && e.depth <= maxDepth/2 && e.bytes <= m.limit/2 {
 		return e
 	}
 	p.Contents = nil

@@ -131,7 +131,8 @@ func (in *interpreter) object(o *pickle.Object) pickle.Value {
 	switch class.Module {
 	case "builtins", "collections", "_codecs":
 		rule = in.standard
-	case "torch", "torch._utils", "torch._tensor", "torch.tensor", "torch.nn.parameter", "torch.torch_version":
+	case "torch", "torch._utils", "torch._tensor", "torch.tensor", "torch.nn.parameter", "torch.autograd.variable",
+		"torch.torch_version":
 		rule = in.torch
 	case "numpy.core.multiarray", "numpy._core.multiarray", "numpy.core.numeric", "numpy._core.numeric":
 		rule = in.numpy

@@ -63,7 +63,7 @@ func (in *interpreter) kept(class pickle.Global, o *pickle.Object) pickle.Value 
 	if class == keptClass {
 		p := placeholder(first)
 		p.Tensor = arg(o.Args, 1) == true
-		p.Contents = in.value(arg(o.Args, 2))
+		p.Contents, p.isData = in.value(arg(o.Args, 2)), true
 		return p
 	}
 	shape, isShape := sizes(arg(o.Args, 1))

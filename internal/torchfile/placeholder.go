@@ -10,9 +10,12 @@ import (
 // A Placeholder stands for a value that ferry does not know. Nothing can make it run.
 type Placeholder struct {
 	state.Placeholder
-	// Contents is what can be had of it as data, or nil. An object has contents only if it holds tensors: for a
-	// module its state_dict, and for any other its entries and attributes, or else its items or arguments.
+	// Contents is what can be had of it as data, or nil: for a module its state_dict, and for any other object its
+	// entries and attributes, or else its items or arguments. An object has none unless it holds tensors, or is data.
 	Contents pickle.Value
+
+	// isData is set for a subclass of a standard container, such as a named tuple, and for a version string.
+	isData bool
 }
 
 func placeholder(what string) *Placeholder {
@@ -30,7 +33,7 @@ func className(class pickle.Value) string {
 	return "an unnamed class"
 }
 
-// unknown gives every object its contents. Those that hold no tensors lose them when they are measured.
+// unknown gives every object its contents. Those that are not to keep them lose them when they are measured.
 func (in *interpreter) unknown(o *pickle.Object) *Placeholder {
 	name := className(o.Class)
 	if name == "copyreg._reconstructor" { // as protocol 1 makes any object
@@ -47,12 +50,16 @@ func (in *interpreter) unknown(o *pickle.Object) *Placeholder {
 		p.Contents = in.stateDict(attributes)
 		return p
 	}
+	// A class of the user's that derives from a container is given its items. One that derives from tuple is made
+	// by __new__ from them alone.
+	isTuple := o.New && len(o.Args) > 1 && saved == nil
+	p.isData = o.Entries.Len() > 0 || len(o.Items) > 0 || isTuple
 	in.assign(attributes, o.Entries)
 	switch {
-	case attributes.Len() > 0:
-		p.Contents = attributes
 	case len(o.Items) > 0:
 		p.Contents = &pickle.List{Items: in.values(o.Items)}
+	case attributes.Len() > 0:
+		p.Contents = attributes
 	case saved != nil:
 		p.Contents = in.value(pickle.Tuple{o.State})
 	default:

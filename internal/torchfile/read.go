@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/ferry/ferry/internal/filekind"
 	"github.com/ferry/ferry/internal/pickle"
 	"github.com/ferry/ferry/internal/safetensors"
 	"github.com/ferry/ferry/internal/state"
@@ -40,9 +41,9 @@ type File struct {
 // A Device is the name of one of PyTorch's, such as "cuda:0".
 type Device string
 
-// Is reports whether a file starts as those of torch.save do: as a zip archive, or with the legacy format's number.
+// Is reports whether a file starts as those of torch.save do: as an archive, or with the legacy format's number.
 func Is(start []byte) bool {
-	return bytes.HasPrefix(start, []byte(zipStart)) || isLegacy(start)
+	return bytes.HasPrefix(start, []byte(zipStart)) || isLegacy(start) || isTar(start)
 }
 
 // A Fault is what is wrong with a file.
@@ -77,11 +78,14 @@ func (b *budget) spend(bytes int64) error {
 // Read reads a file's pickle, and none of its storages.
 func Read(r io.ReaderAt, size int64) (*File, error) {
 	f := &File{storages: &storages{byKey: map[string]*storage{}, budget: newBudget(size)}}
-	start := make([]byte, len(zipStart))
+	start := make([]byte, filekind.Length)
 	_, _ = r.ReadAt(start, 0) // the next read reports any error
 	read := f.readLegacy
-	if string(start) == zipStart {
+	switch {
+	case bytes.HasPrefix(start, []byte(zipStart)):
 		read = f.readZip
+	case isTar(start) && !isLegacy(start):
+		read = f.readTar
 	}
 	recorded, err := read(r, size)
 	if err != nil {

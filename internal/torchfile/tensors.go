@@ -23,7 +23,13 @@ func (in *interpreter) torch(class pickle.Global, o *pickle.Object) pickle.Value
 	case "_rebuild_tensor_v3":
 		dtype, _ := arg(o.Args, 6).(pickle.Global)
 		return in.dense(o.Args, dtype.Name, arg(o.Args, 7))
-	case "_rebuild_parameter", "_rebuild_parameter_with_state", "Parameter":
+	case "_rebuild_parameter", "_rebuild_parameter_with_state":
+		return in.value(arg(o.Args, 0))
+	case "Parameter", "Variable":
+		// The oldest have their tensor first in a state of five parts, and not as an argument.
+		if parts, _ := o.State.(pickle.Tuple); len(parts) == 5 {
+			return in.value(parts[0])
+		}
 		return in.value(arg(o.Args, 0))
 	case "_rebuild_from_type", "_rebuild_from_type_v2":
 		// These are for a subclass, or a tensor with attributes: (function, class, its arguments, attributes).
@@ -51,7 +57,7 @@ func (in *interpreter) torch(class pickle.Global, o *pickle.Object) pickle.Value
 		// It is a string to whoever asks for one.
 		if version, ok := arg(o.Args, 0).(string); ok {
 			p := placeholder("a " + class.String())
-			p.Contents = version
+			p.Contents, p.isData = version, true
 			return p
 		}
 	}

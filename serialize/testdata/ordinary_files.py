@@ -11,9 +11,11 @@ import enum
 import io
 import os
 import pickle
+import struct
+import tarfile
 import zipfile
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, NamedTuple
 from unittest.mock import patch
 
 import numpy as np
@@ -28,6 +30,15 @@ class Phase(enum.Enum):
 
 class Attributes(dict):
     pass
+
+
+class History(list):
+    pass
+
+
+class Scores(NamedTuple):
+    loss: float
+    accuracy: float
 
 
 class Marked(Tensor):
@@ -93,6 +104,8 @@ def unknown_values(weights: dict[str, Tensor]) -> None:
     }, "unknown")
     torch.save(Checkpoint(weights, 3), "dataclass.pt")
     torch.save(Attributes(model=weights, epoch=3), "subclass.pt")
+    derived = {"settings": Attributes(width=2), "history": History([0.5, 0.25]), "scores": Scores(0.5, 0.75)}
+    torch.save({"model": weights} | derived, "derived.pt")
     whole = linear()
     whole.register_buffer("cache", torch.ones(1), persistent=False)
     torch.save({"model": whole, "epoch": 3}, "whole_module.pt")
@@ -163,6 +176,35 @@ def containers(weights: dict[str, Tensor]) -> None:
     assert torch.load("big_endian.pt")["bias"].tolist() == [6, 7]
 
 
+def first_format(weights: dict[str, Tensor]) -> None:
+    """PyTorch no longer writes its tar format. It still reads it, and so checks this file."""
+
+    class Pickler(pickle.Pickler):
+        def persistent_id(self, value: Any) -> str | None:
+            return {id(weights["weight"]): "3", id(weights["bias"]): "4"}.get(id(value))
+
+    def dumps(*values: Any) -> bytes:
+        return b"".join(pickle.dumps(value, 2) for value in values)
+
+    pickled = io.BytesIO()
+    parameter = Reduced(nn.Parameter, (), (weights["weight"], None, None, True, False))
+    Pickler(pickled, 2).dump(collections.OrderedDict(weight=parameter, bias=weights["bias"]))
+    members = {
+        "sys_info": dumps({"protocol_version": 1000}),
+        "pickle": pickled.getvalue(),
+        "tensors": dumps(2, (3, 1, torch.FloatTensor)) + struct.pack("<6q", 2, 2, 3, 3, 1, 0)
+        + dumps((4, 2, torch.FloatTensor)) + struct.pack("<4q", 1, 2, 1, 1),
+        "storages": dumps(1, (1, "cpu", torch.FloatStorage)) + struct.pack("<q8f", 8, *range(8)) + dumps([(2, 1, 5, 3)]),
+    }
+    with tarfile.open("tar.pt", "w", format=tarfile.PAX_FORMAT) as archive:
+        for name, data in members.items():
+            member = tarfile.TarInfo(name)
+            member.size, member.mtime = len(data), 0.5
+            archive.addfile(member, io.BytesIO(data))
+    loaded = torch.load("tar.pt", weights_only=False)
+    assert all(torch.equal(loaded[name], weights[name]) for name in weights)
+
+
 def layouts(weights: dict[str, Tensor]) -> None:
     adam = stepped(torch.optim.Adam)
     torch.save({"model_state": weights, "optimizer_state": adam.state_dict()}, "other_keys.pt")
@@ -198,7 +240,7 @@ def other_kinds(weights: dict[str, Tensor]) -> None:
 
 os.chdir(Path(__file__).parent / "ordinary")
 torch.manual_seed(1)
-for write in unknown_values, known_values, containers, layouts, other_kinds:
+for write in unknown_values, known_values, containers, first_format, layouts, other_kinds:
     write(linear().state_dict())
 tensor_forms()
 dtypes()
