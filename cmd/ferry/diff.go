@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ferry/ferry/internal/checkpoint"
 	"github.com/ferry/ferry/internal/core"
 	"github.com/ferry/ferry/internal/state"
 	"github.com/ferry/ferry/tensor"
@@ -30,7 +31,7 @@ func diffCommand() *cobra.Command {
 				return err
 			}
 			defer f.Close()
-			arrays[i], said[i] = f.Everything(), words(f.Snapshot)
+			arrays[i], said[i] = blaming(path, f.Everything()), words(f.Snapshot)
 		}
 		names, differing := maps.Clone(said[0]), 0
 		maps.Copy(names, said[1])
@@ -60,6 +61,18 @@ func diffCommand() *cobra.Command {
 		return nil
 	}
 	return cmd
+}
+
+// blaming returns arrays whose errors name the file that they are from.
+func blaming(path string, arrays map[string]*state.Array) map[string]*state.Array {
+	blamed := map[string]*state.Array{}
+	for name, a := range arrays {
+		blamed[name] = &state.Array{DType: a.DType, Shape: a.Shape, Fetch: func() (*core.Tensor, error) {
+			t, err := a.Fetch()
+			return t, checkpoint.Blame("read", state.Printable(path), err)
+		}}
+	}
+	return blamed
 }
 
 // compare describes how two arrays of one shape differ, if they do.

@@ -129,7 +129,7 @@ func (in *interpreter) object(o *pickle.Object) pickle.Value {
 	class, _ := o.Class.(pickle.Global)
 	var rule func(pickle.Global, *pickle.Object) pickle.Value
 	switch class.Module {
-	case "builtins", "collections", "_codecs":
+	case "builtins", "collections", "_codecs", ndarray.Module:
 		rule = in.standard
 	case "torch", "torch._utils", "torch._tensor", "torch.tensor", "torch.nn.parameter", "torch.autograd.variable",
 		"torch.torch_version":

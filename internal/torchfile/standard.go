@@ -7,15 +7,17 @@ import (
 )
 
 // standard makes the containers and scalars of Python's standard library. It gives nil for anything else.
+// An outline makes every collection from a list, a range and a NumPy array of objects too.
 func (in *interpreter) standard(class pickle.Global, o *pickle.Object) pickle.Value {
 	switch class.String() {
-	case "builtins.dict", "collections.OrderedDict", "collections.Counter":
-		return in.mapping(class, arg(o.Args, 0), o)
-	case "collections.defaultdict":
-		return in.mapping(class, nil, o) // its argument makes the default
-	case "builtins.list", "builtins.set", "builtins.frozenset", "collections.deque":
+	case "builtins.dict", "collections.OrderedDict", "collections.Counter", "collections.defaultdict":
+		return in.mapping(class, o)
+	case "builtins.list", "builtins.set", "builtins.frozenset", "collections.deque", ndarray.String():
 		return in.collection(class, o)
 	case "builtins.range", "builtins.xrange":
+		if len(o.Args) == 1 {
+			return in.collection(class, o)
+		}
 		return in.progression(o.Args)
 	case "builtins.complex":
 		re, isReal := arg(o.Args, 0).(float64)
@@ -29,9 +31,10 @@ func (in *interpreter) standard(class pickle.Global, o *pickle.Object) pickle.Va
 	return nil
 }
 
-// mapping starts from a dict, or from a list of pairs as Python 2 gives it.
-func (in *interpreter) mapping(class pickle.Global, start pickle.Value, o *pickle.Object) pickle.Value {
-	dict := &pickle.Dict{Class: class}
+// mapping starts from a dict, or from a list of pairs as Python 2 gives it. It passes over any other argument, such
+// as a defaultdict's function.
+func (in *interpreter) mapping(class pickle.Global, o *pickle.Object) pickle.Value {
+	dict, start := &pickle.Dict{Class: class}, arg(o.Args, 0)
 	given, _ := start.(*pickle.Dict)
 	pairs, _ := pickle.Items(start)
 	if !in.afford(given.Len() + len(pairs)) {
