@@ -51,7 +51,7 @@ func TestOtherFilesGetTheirCause(t *testing.T) {
 		`it starts with "step,loss"`:     []byte("step,loss\n1,2\n"),
 		"4 bytes follow its last tensor": withHeader("{"+entry+"}", 8),
 		"comes twice":                    withHeader("{"+entry+","+entry+"}", 4),
-		`has the dtype "C64"`:            withHeader(`{"value":{"dtype":"C64","shape":[],"data_offsets":[0,8]}}`, 8),
+		"do not match its shape":         withHeader(`{"value":{"dtype":"C64","shape":[],"data_offsets":[0,4]}}`, 4),
 		"no sound shape":                 withHeader(`{"value":{"dtype":"U8","shape":[4294967296,4294967296],"data_offsets":[0,0]}}`, 0),
 		"cut short":                      withHeader(`{"value":{"dtype":"U8","shape":[999999999999],"data_offsets":[0,999999999999]}}`, 0),
 	} {
@@ -66,6 +66,8 @@ func TestOtherFilesGetTheirCause(t *testing.T) {
 func FuzzLoad(f *testing.F) {
 	f.Add([]byte(testkit.Bytes(f, newRun().step(f))))
 	f.Add(withHeader(`{"model.body.bias":{"dtype":"F16","shape":[3],"data_offsets":[0,6]}}`, 6))
+	f.Add([]byte(testkit.Read(f, ordinary+"unread.safetensors")))
+	f.Add(withHeader(`{"model.body.bias":{"dtype":"F8_E4M3","shape":[3],"data_offsets":[0,3]}}`, 3))
 	dir, fresh := f.TempDir(), testkit.Bytes(f, newRun())
 	f.Fuzz(func(t *testing.T, contents []byte) {
 		r := newRun()

@@ -151,11 +151,11 @@ func TestWhatPyTorchCannotSeeIsReportedAndKept(t *testing.T) {
 	assert.ErrorContains(t, serialize.Load(path, lion), "optimizer.rates: not in the file")
 }
 
-// zipped is a PyTorch file with this pickle, and a storage "0" of so many zero bytes.
-func zipped(t testing.TB, pickled []byte, storage int) []byte {
+// zipped is a PyTorch file with this pickle, and a storage "0".
+func zipped(t testing.TB, pickled, storage []byte) []byte {
 	var file bytes.Buffer
 	w := zip.NewWriter(&file)
-	for name, data := range map[string][]byte{"a/data.pkl": pickled, "a/data/0": make([]byte, storage)} {
+	for name, data := range map[string][]byte{"a/data.pkl": pickled, "a/data/0": storage} {
 		record, err := w.Create(name)
 		require.NoError(t, err)
 		_, err = record.Write(data)
@@ -169,28 +169,43 @@ func loadBytes(file []byte, root any, opts ...serialize.Option) error {
 	return serialize.Load("f", root, append(opts, serialize.From(fstest.MapFS{"f": {Data: file}}))...)
 }
 
-func TestHostileFilesAreRefusedAndNothingRuns(t *testing.T) {
+func TestNothingInAPickleRuns(t *testing.T) {
 	mark := filepath.Join(t.TempDir(), "ran")
+	call := pickle.Call{Func: pickle.Global{Module: "os", Name: "mkdir"}, Args: pickle.Tuple{mark}}
+	file := zipped(t, pickle.Encode(pickle.NewDict("w", call), nil), nil)
+	assert.NoError(t, loadBytes(file, &struct{}{}))
+	assert.ErrorContains(t, loadBytes(file, &struct{ W *T }{tensor.Zeros(1)}), "w: the file has a Python object (os.mkdir)")
+	assert.NoDirExists(t, mark)
+}
+
+func TestAWholePickledModelLoadsAsItsStateDict(t *testing.T) {
+	weights := testkit.Fixture(t, torchFiles+"module.pt", "")
+	model := smallModel(3)
+	require.NoError(t, serialize.Load(torchFiles+"module.pt", model))
+	assert.Len(t, weights, 4)
+	testkit.Near(t, weights["0.weight"], ferry.Params(model)[0], 0, "the first layer")
+}
+
+func TestHostileFilesAreRefused(t *testing.T) {
+	pickled := func(text string) []byte { return zipped(t, []byte(text), nil) }
 	view := func(count int, shape, strides pickle.Tuple) []byte {
-		storage := pickle.Persistent{ID: pickle.Tuple{"storage", pickle.Global{Module: "torch", Name: "FloatStorage"}, "0", "cpu", count}}
-		return zipped(t, pickle.Encode(pickle.Call{Func: pickle.Global{Module: "torch._utils", Name: "_rebuild_tensor_v2"}, Args: pickle.Tuple{storage, 0, shape, strides}}, nil), 4*count)
+		return zipped(t, pickle.Encode(viewCall(count, 0, shape, strides), nil), make([]byte, 4*count))
 	}
-	call, sound := pickle.Encode(pickle.Call{Func: pickle.Global{Module: "os", Name: "mkdir"}, Args: pickle.Tuple{mark}}, nil), testkit.Read(t, torchFiles+"cuda.pt")
+	sound, tarred := testkit.Read(t, torchFiles+"cuda.pt"), testkit.Read(t, ordinary+"tar.pt")
 	for _, c := range []struct {
 		want string
 		file []byte
 	}{
-		{`names "os.mkdir"`, zipped(t, call, 0)},
-		{`names "os.mkdir"`, call},
-		{`names "torch.nn.modules.container.Sequential"`, []byte(testkit.Read(t, torchFiles+"module.pt"))},
 		{"times its size", view(1, pickle.Tuple{1 << 18, 1 << 18}, pickle.Tuple{0, 0})},
 		{"times its size", view(20<<20, pickle.Tuple{20 << 20}, pickle.Tuple{1})},
 		{"within its storage", view(4, pickle.Tuple{3}, pickle.Tuple{2})},
-		{"unfolds", zipped(t, []byte("\x80\x02K\x01"+strings.Repeat("q\x00h\x00\x86", 50)+"."), 0)},
-		{"nests", zipped(t, []byte("\x80\x02]q\x00h\x00a."), 0)},
-		{"would expand", zipped(t, make([]byte, 8<<20), 0)},
-		{"cut short", zipped(t, []byte("\x80\x02X\xff\xff\xff\xff"), 0)},
+		{"unfolds", pickled("\x80\x02K\x01" + strings.Repeat("q\x00h\x00\x86", 50) + ".")},
+		{"nests", pickled("\x80\x02]q\x00h\x00a.")},
+		{"nests", pickled("\x80\x02N" + strings.Repeat("\x85", 100_000) + ".")},
+		{"would expand", zipped(t, make([]byte, 8<<20), nil)},
+		{"cut short", pickled("\x80\x02X\xff\xff\xff\xff")},
 		{"cut short", []byte(sound[:len(sound)/2])},
+		{"cut short", []byte(tarred[:strings.Index(tarred, "FloatStorage")])},
 		{"storage is damaged", []byte(strings.Replace(sound, "\x00\x00\xb8\x41", "\x00\x00\xb9\x41", 1))},
 	} {
 		var got map[string]*tensor.Tensor
@@ -198,7 +213,6 @@ func TestHostileFilesAreRefusedAndNothingRuns(t *testing.T) {
 		assert.ErrorContains(t, err, c.want)
 		assert.ErrorIs(t, err, serialize.ErrDamaged, c.want)
 	}
-	assert.NoDirExists(t, mark)
 }
 
 func TestShardsMustAgreeWithTheirIndex(t *testing.T) {
@@ -215,6 +229,22 @@ func TestShardsMustAgreeWithTheirIndex(t *testing.T) {
 	}
 }
 
+func FuzzShardIndex(f *testing.F) {
+	files := fstest.MapFS{}
+	for _, name := range []string{"step-5-0.safetensors", "step-5-2.safetensors"} {
+		files[name] = &fstest.MapFile{Data: []byte(testkit.Read(f, torchFiles+name))}
+	}
+	f.Add([]byte(testkit.Read(f, torchFiles+"step-5.index.json")))
+	fresh := tensor.Values[float32](ferry.Params(smallModel(3))[0])
+	f.Fuzz(func(t *testing.T, index []byte) {
+		files["i.json"] = &fstest.MapFile{Data: index}
+		model := smallModel(3)
+		if serialize.Load("i.json", model, serialize.From(files)) != nil {
+			assert.Equal(t, fresh, tensor.Values[float32](ferry.Params(model)[0]))
+		}
+	})
+}
+
 // FuzzTorch takes its input both as a file and as the pickle of a sound archive, which mutations would rarely leave.
 func FuzzTorch(f *testing.F) {
 	for _, name := range []string{"cuda.pt", "legacy.pt", "run.pt"} {
@@ -229,11 +259,10 @@ func FuzzTorch(f *testing.F) {
 		for _, size := range v.(*state.Array).Shape {
 			shape, strides = append(shape, size), append(strides, 1)
 		}
-		storage := pickle.Persistent{ID: pickle.Tuple{"storage", pickle.Global{Module: "torch", Name: "FloatStorage"}, "0", "cpu", 9}}
-		return pickle.Call{Func: pickle.Global{Module: "torch._utils", Name: "_rebuild_tensor_v2"}, Args: pickle.Tuple{storage, 0, shape, strides}}
+		return viewCall(9, 0, shape, strides)
 	}))
 	f.Fuzz(func(t *testing.T, input []byte) {
-		for _, file := range [][]byte{input, zipped(t, input, 36)} {
+		for _, file := range [][]byte{input, zipped(t, input, make([]byte, 36))} {
 			run := newTorchRun(0.1, sched.Cosine{Steps: 10}, noDecay)
 			before := tensor.Values[float32](ferry.Params(run)[0])
 			if loadBytes(file, run, serialize.Rename("model_state_dict.module", "model")) != nil {
