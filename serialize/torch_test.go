@@ -222,6 +222,7 @@ func TestShardsMustAgreeWithTheirIndex(t *testing.T) {
 		`the shard b:`: `{"weight_map": {"0.bias": "b"}}`,
 		`"0.weight"`:   `{"weight_map": {"0.bias": "a"}}`,
 		`lacks "x"`:    `{"weight_map": {"0.bias": "a", "0.weight": "a", "x": "a"}}`,
+		"it is empty":  "",
 		"weight_map":   `{"hidden_size": 3}`,
 	} {
 		err := serialize.Load("i.json", smallModel(3), serialize.From(fstest.MapFS{"a": shard, "i.json": {Data: []byte(index)}}))

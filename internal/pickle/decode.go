@@ -12,8 +12,8 @@ import (
 	"strings"
 )
 
-// maxSteps bounds the memory of a pickle whose every byte makes a container.
-const maxSteps = 1 << 25
+// These bound the time and memory of a pickle whose every byte makes something. A tensor takes six containers.
+const maxSteps, maxContainers = 1 << 25, 1 << 22
 
 // ErrCutShort is the error for a pickle that is sound as far as it goes.
 var ErrCutShort = errors.New("the pickle is cut short")
@@ -25,6 +25,7 @@ type machine struct {
 	stack      []Value
 	marks      []int
 	memo       map[uint64]Value
+	containers int
 	err        error
 }
 
@@ -95,6 +96,15 @@ func (m *machine) line() string {
 }
 
 func (m *machine) push(v Value) { m.stack = append(m.stack, v) }
+
+// create pushes a new container or object.
+func (m *machine) create(v Value) {
+	m.containers++
+	if m.containers > maxContainers {
+		m.check(fmt.Errorf("the pickle has more than the limit of %d containers and objects", maxContainers))
+	}
+	m.push(v)
+}
 
 const underflow = "takes more from its stack than is there"
 
@@ -191,21 +201,21 @@ func (m *machine) container(op byte) bool {
 	case opEmptyTuple:
 		m.push(Tuple{})
 	case opTuple1, opTuple2, opTuple3:
-		m.push(m.pop(int(op-opTuple1) + 1))
+		m.create(m.pop(int(op-opTuple1) + 1))
 	case opTuple:
-		m.push(m.popMarked())
+		m.create(m.popMarked())
 	case opEmptyList:
-		m.push(&List{})
+		m.create(&List{})
 	case opEmptySet:
-		m.push(&List{Class: Set})
+		m.create(&List{Class: Set})
 	case opFrozenSet:
-		m.push(&List{Class: FrozenSet, Items: m.popMarked()})
+		m.create(&List{Class: FrozenSet, Items: m.popMarked()})
 	case opAppend:
 		m.extend(m.pop(1))
 	case opAppends, opAddItems:
 		m.extend(m.popMarked())
 	case opEmptyDict:
-		m.push(NewDict())
+		m.create(NewDict())
 	case opSetItem:
 		m.assign(m.pop(2))
 	case opSetItems:
@@ -297,11 +307,11 @@ func (m *machine) object(op byte) bool {
 		m.call(m.pop(3)[:2], true) // the third has the keyword arguments
 	case opInst:
 		class := global(m.line(), m.line())
-		m.push(&Object{Class: class, Args: m.popMarked()})
+		m.create(&Object{Class: class, Args: m.popMarked()})
 	case opObj:
 		parts := m.popMarked()
 		if m.require(len(parts) > 0, underflow) {
-			m.push(&Object{Class: parts[0], Args: parts[1:]})
+			m.create(&Object{Class: parts[0], Args: parts[1:]})
 		}
 	case opBuild:
 		state := m.pop(1)[0]
@@ -334,5 +344,5 @@ func global(module, name string) Global {
 func (m *machine) call(classAndArgs Tuple, isNew bool) {
 	args, ok := classAndArgs[1].(Tuple)
 	m.require(ok, "makes a call whose arguments are no tuple")
-	m.push(&Object{Class: classAndArgs[0], Args: args, New: isNew})
+	m.create(&Object{Class: classAndArgs[0], Args: args, New: isNew})
 }

@@ -42,6 +42,7 @@ func TestFaultsAreNamed(t *testing.T) {
 		"h\x00.":                               "has not stored",
 		"NNa.":                                 "no list",
 		"Np0\n.":                               "protocols 1 to 5",
+		strings.Repeat("]0", maxContainers+1):  "the limit of 4194304 containers",
 		"c" + strings.Repeat("m", 5000):        "does not end",
 	} {
 		_, err := decode([]byte(pickled))

@@ -3,6 +3,7 @@ package source
 import (
 	"bufio"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -38,6 +39,8 @@ func readIndex(r io.Reader) (map[string]string, error) {
 		return nil, torchfile.OtherKind(kind)
 	case err != nil && limited.N == 0:
 		return nil, textError(fmt.Sprintf("it is longer than the %d bytes that an index of shards may have", maxIndex))
+	case len(start) == 0 && errors.Is(err, io.EOF):
+		return nil, textError("it is empty, and so no index of shards")
 	case err != nil:
 		return nil, textError("it is not the JSON of an index of shards: " + err.Error())
 	case len(index.Shards) == 0:
