@@ -16,7 +16,7 @@ type Problem = state.Problem
 
 var (
 	// ErrDamaged is wrapped by the error for a file that is cut short, fails a checksum, or holds text or rubbish.
-	// A sound file of another kind, such as a Git LFS pointer or an image, gets an error that says what it is.
+	// A sound file of another kind, such as a Git LFS pointer or an image, gets another error, which says what it is.
 	ErrDamaged = safetensors.ErrFormat
 	// ErrVersion is wrapped by the error for a file from a later version of ferry.
 	ErrVersion = checkpoint.ErrVersion

@@ -15,8 +15,9 @@ import (
 // docs/changing.md has the rule, and [Explain] gives an account.
 //
 // It also reads a plain safetensors file, Hugging Face's index of shards (a path that ends in .json), and what
-// torch.save wrote: a state_dict, or a dict of them whose keys are root's fields. Nothing in a file is ever run. The
-// plain values, config and random streams that such a file lacks stay as they are. docs/pytorch.md has the rules.
+// torch.save wrote: a state_dict, or a dict of them whose keys are root's fields. Nothing in a file is ever run: a
+// value that ferry does not know is passed over, and is an error only if root has a place for it. The plain values,
+// config and random streams that such a file lacks stay as they are. docs/pytorch.md has the rules.
 func Load(path string, root any, opts ...Option) error {
 	s := configure("Load", opts)
 	if err := s.allow(loadOptions...); err != nil {
