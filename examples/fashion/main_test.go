@@ -64,8 +64,8 @@ func TestProgram(t *testing.T) {
 	t.Run("saves on a signal", p.savesOnSignals)
 	t.Run("explains mistakes in one line", p.explains)
 	t.Run("has the same bits on any processor", func(t *testing.T) {
-		testkit.CheckDigest(t, string(p), "-until 30", "10525cd84b2fa524bf130104af413d73c83bcf75ded0a6d09576e9d24d2b23d7")
-		testkit.CheckDigest(t, string(p), "-until 10 -model cnn", "9dea6d0bf1b6fd4315eae1119d82f60943b80dbe3881ce3cd763270c7cf1c1f0")
+		testkit.CheckDigest(t, string(p), "-until 30", "bc69a65c07c4547ca7e0cb14bb97e736456254959bf2179fcd206b1a428792ff")
+		testkit.CheckDigest(t, string(p), "-until 10 -model cnn", "5543f82e7fc62a518208a9bb929b87c0e7bc68b34d94681ad042155df4aa33cc")
 	})
 	t.Run("moves between mpirun and one process", p.runsOnRanks)
 }

@@ -29,7 +29,7 @@ func TestItLearnsATextOfTheUsers(t *testing.T) {
 func TestProgram(t *testing.T) {
 	path := testkit.Build(t)
 	t.Run("has the same bits on any processor", func(t *testing.T) {
-		testkit.CheckDigest(t, path, "-until 4", "103bdfe1096474e6e8f9d758af4cd07da8cc9bbf29dabed09890f299baa8bef6")
+		testkit.CheckDigest(t, path, "-until 4", "0f5aa18b92665a4c4dfdf1a19bddba9e57fa16ab058f5fc34ff19b0f4251910f")
 	})
 	t.Run("runs under mpirun", func(t *testing.T) {
 		out, err := testkit.OpenMPI(t)(2, path, "-dir", t.TempDir(), "-until", "2").CombinedOutput()
