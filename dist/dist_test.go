@@ -81,7 +81,7 @@ func near(t *testing.T, want, got, job string) {
 }
 
 func TestRanksMatchOneProcess(t *testing.T) {
-	jobs := []string{"plain", "accumulate", "update", "lbfgs", "by hand"}
+	jobs := []string{"plain", "accumulate", "update", "lbfgs", "new head", "by hand"}
 	want := alone(t, t.TempDir(), 100, jobs...)
 	for name, c := range map[string]struct {
 		launcher func(testing.TB) testkit.Launcher

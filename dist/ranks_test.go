@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ferry/ferry"
 	"github.com/ferry/ferry/data"
 	"github.com/ferry/ferry/dist"
 	"github.com/ferry/ferry/nn"
@@ -79,6 +80,19 @@ func build(w *dist.World, job, dir string) *train.Trainer {
 	case "lbfgs":
 		run.Optimizer, run.Scheduler, run.ClipNorm, run.Accumulate = optim.NewLBFGS(model, 0.01, optim.MaxIterations(1), optim.History(1)), nil, 0, 2
 		run.Validation.Patience, run.Validation.MinDelta, run.Validation.Every = 1, 1e9, 2
+	case "new head":
+		// Clipping must follow the norm of the new head's gradient over all ranks.
+		run.ClipNorm = 0.05
+		run.AfterStep = func(*tensor.Tensor) error {
+			if run.Steps() != 40 {
+				return nil
+			}
+			head := nn.NewLinear(rng, 30, 3)
+			model.Layers[len(model.Layers)-1] = head
+			run.Optimizer = optim.NewAdam(model, 0.02)
+			run.Scheduler = sched.New(run.Optimizer, sched.Cosine{Steps: 100})
+			return ferry.To(head, w.Device(), tensor.Float64)
+		}
 	case "update":
 		run.Validation, run.Loss, run.Update = nil, nil, func(b data.Batch) (*tensor.Tensor, error) {
 			l := loss(b)
