@@ -104,7 +104,7 @@ func (a *attempt) lossOf(scope *tensor.Scope, b batch, mean *loggedMean) (loss *
 	if b.means != nil {
 		b.means.Taken = nil
 	}
-	mean.add(a.loggedBy(func() { loss = a.Loss(a.enter(scope, b)) }), b.portion)
+	mean.add(a.loggedBy(func() { loss = a.Loss(a.enter(scope, b)) }), b.ownPortion())
 	(*core.Tensor)(loss).Check("Loss")
 	return loss
 }

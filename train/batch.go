@@ -28,7 +28,6 @@ type batch struct {
 // nextBatches returns those of a step that have any weight.
 func (f *fitting) nextBatches() ([]batch, error) {
 	batches, total := make([]batch, max(1, f.Accumulate)), 0.0
-	f.rows = 0
 	for i := range batches {
 		var share data.Share
 		var err error
@@ -41,17 +40,15 @@ func (f *fitting) nextBatches() ([]batch, error) {
 		if err != nil {
 			return nil, err
 		}
-		f.rows += share.Rows
 		total += batches[i].all
-	}
-	if f.Data == nil {
-		f.rows = 1
 	}
 	if total == 0 {
 		return nil, fmt.Errorf("%w: Weight is 0 for each batch of the step, so the loss has no mean", tensor.ErrArgument)
 	}
+	f.ownPortion = 0
 	for i := range batches {
 		batches[i].portion = batches[i].all / total
+		f.ownPortion += batches[i].ownPortion()
 	}
 	return slices.DeleteFunc(batches, func(b batch) bool { return b.all == 0 }), nil
 }
@@ -74,6 +71,14 @@ func (f *fitting) weigh(share data.Share, weight func(data.Batch) float64) (batc
 		b.share.Own, b.share.All = b.own, b.all
 	}
 	return b, nil
+}
+
+// ownPortion is the part that this rank's samples of the batch have in the step.
+func (b batch) ownPortion() float64 {
+	if b.Total == 0 {
+		return b.portion
+	}
+	return b.portion * float64(b.Rows) / float64(b.Total)
 }
 
 // weighted is a measure's part in the mean over the ranks.

@@ -43,7 +43,11 @@ type weighted struct {
 	weight float64
 }
 
+// add passes over a share without samples.
 func (m *loggedMean) add(values logged, weight float64) {
+	if weight == 0 {
+		return
+	}
 	for name, value := range values {
 		if *m == nil {
 			*m = loggedMean{}
@@ -76,7 +80,7 @@ func (f *fitting) averageLogged() {
 	}
 	own := collective.Tally{}
 	for name, value := range f.at.logged {
-		own.Add(name, value.Item(), float64(f.rows))
+		own.Add(name, value.Item(), f.ownPortion)
 	}
 	for name, mean := range f.ranks().Means("Log", own) {
 		f.at.logged[name] = tensor.Of([]float64{mean})

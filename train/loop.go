@@ -21,8 +21,8 @@ type fitting struct {
 	// reached is the step of the latest update, if onCourse is set. A hook that loads a checkpoint leaves another.
 	reached  int
 	onCourse bool
-	// rows is the number of samples that this rank had in the last step.
-	rows int
+	// ownPortion is the part that this rank's samples had in the last step.
+	ownPortion float64
 	// countsFirst is set once a step has had to be made again because of its numbers of labels.
 	countsFirst bool
 }
