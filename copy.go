@@ -6,7 +6,7 @@ import (
 
 	"github.com/ferry/ferry/internal/core"
 	"github.com/ferry/ferry/internal/state"
-	"github.com/ferry/ferry/internal/walk"
+	"github.com/ferry/ferry/internal/state/walk"
 )
 
 // Clone returns a deep copy of root, on the same devices. What is tied in root is

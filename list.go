@@ -3,7 +3,7 @@ package ferry
 import (
 	"iter"
 
-	"github.com/ferry/ferry/internal/walk"
+	"github.com/ferry/ferry/internal/state/walk"
 	"github.com/ferry/ferry/tensor"
 )
 

@@ -1,9 +1,7 @@
 package ferry
 
 import (
-	"github.com/ferry/ferry/internal/backend"
-	"github.com/ferry/ferry/internal/core"
-	"github.com/ferry/ferry/internal/walk"
+	"github.com/ferry/ferry/internal/state/walk"
 	"github.com/ferry/ferry/tensor"
 )
 
@@ -24,7 +22,7 @@ func To(root any, device tensor.Device, dtype tensor.DType) error {
 	if err != nil {
 		return err
 	}
-	return found.Move(core.Device(device), backend.DType(dtype))
+	return found.Move(device, dtype)
 }
 
 // DeviceOf returns the device of root's tensors, apart from those tagged host. It is

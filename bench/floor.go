@@ -6,8 +6,8 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/ferry/ferry/internal/cpu/kernel"
-	"github.com/ferry/ferry/internal/parallel"
+	"github.com/ferry/ferry/internal/device/cpu/kernel"
+	"github.com/ferry/ferry/internal/device/parallel"
 	"github.com/ferry/ferry/tensor"
 )
 

@@ -20,8 +20,8 @@ import (
 	"gonum.org/v1/plot/vg/draw"
 	"gonum.org/v1/plot/vg/vgimg"
 
-	"github.com/ferry/ferry/internal/disk"
-	"github.com/ferry/ferry/internal/metrics"
+	"github.com/ferry/ferry/internal/format/metrics"
+	"github.com/ferry/ferry/internal/store"
 )
 
 // A run is panels of named curves, and the steps that are marked across all of them.
@@ -58,7 +58,7 @@ func Save(dir, path string) error {
 	for i, canvas := range plot.Align(plots, tiles, draw.New(picture)) {
 		plots[i][0].Draw(canvas[0])
 	}
-	return disk.Replace(path, func(f disk.File) error {
+	return store.Replace(path, func(f store.File) error {
 		_, err := vgimg.PngCanvas{Canvas: picture}.WriteTo(io.NewOffsetWriter(f, 0))
 		return err
 	})

@@ -6,8 +6,8 @@ import (
 	"io"
 	"math"
 
-	"github.com/ferry/ferry/internal/backend"
 	"github.com/ferry/ferry/internal/core"
+	"github.com/ferry/ferry/internal/device"
 	"github.com/ferry/ferry/tensor"
 )
 
@@ -41,8 +41,8 @@ func (u unsupportedArray) Error() string { return ErrFormat.Error() + ": " + u.r
 func (u unsupportedArray) Unwrap() error { return ErrFormat }
 
 func checkedShape(e element, sizes []uint64) ([]int, error) {
-	if len(sizes) > backend.MaxRank {
-		reason := fmt.Sprintf("it has %d axes, which is over the limit of %d", len(sizes), backend.MaxRank)
+	if len(sizes) > device.MaxRank {
+		reason := fmt.Sprintf("it has %d axes, which is over the limit of %d", len(sizes), device.MaxRank)
 		return nil, unsupportedArray{reason}
 	}
 	shape := make([]int, len(sizes))
@@ -64,7 +64,7 @@ func readArray(in io.Reader, e element, sizes []uint64) (*tensor.Tensor, error) 
 		return nil, err
 	}
 	// The buffer grows with what is really there, whatever the header claims.
-	want := backend.Count(shape) * e.size
+	want := device.Count(shape) * e.size
 	raw, err := io.ReadAll(io.LimitReader(in, int64(want)+1))
 	switch {
 	case err != nil:
@@ -74,7 +74,7 @@ func readArray(in io.Reader, e element, sizes []uint64) (*tensor.Tensor, error) 
 	case len(raw) > want:
 		return nil, badFile("it goes on after the %d bytes that its shape %v needs", want, shape)
 	}
-	dtype := backend.DType(e.dtype())
+	dtype := device.DType(e.dtype())
 	t := (*tensor.Tensor)(core.FromBytes("Read", dtype, shape, func(dst []byte) {
 		if e.size == dtype.Size() && e.kind != 'b' && (e.size == 1 || e.order == binary.LittleEndian) {
 			copy(dst, raw)

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/ferry/ferry/internal/filekind"
+	"github.com/ferry/ferry/internal/format/filekind"
 )
 
 const maxTableBytes = 1<<31 - 1

@@ -5,7 +5,7 @@ import (
 	"sync"
 
 	"github.com/ferry/ferry/internal/core"
-	"github.com/ferry/ferry/internal/cpu/kernel"
+	"github.com/ferry/ferry/internal/device/cpu/kernel"
 	"github.com/ferry/ferry/tensor"
 )
 

@@ -11,7 +11,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/ferry/ferry/internal/filekind"
+	"github.com/ferry/ferry/internal/format/filekind"
 )
 
 // ErrFormat is wrapped by the error for a file that is not what its reader reads.

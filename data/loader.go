@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/ferry/ferry/internal/core"
-	"github.com/ferry/ferry/internal/fields"
 	"github.com/ferry/ferry/internal/state"
+	"github.com/ferry/ferry/internal/state/fields"
 	"github.com/ferry/ferry/tensor"
 )
 

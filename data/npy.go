@@ -11,9 +11,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/ferry/ferry/internal/backend"
 	"github.com/ferry/ferry/internal/core"
-	"github.com/ferry/ferry/internal/disk"
+	"github.com/ferry/ferry/internal/device"
+	"github.com/ferry/ferry/internal/store"
 	"github.com/ferry/ferry/tensor"
 )
 
@@ -142,7 +142,7 @@ func readNPYHeader(in *bufio.Reader) (string, error) {
 // WriteNPY writes t, from any device, as a NumPy array. BFloat16, which NumPy lacks, becomes float32.
 // A file that is already at path is replaced only when the new one is whole and durable.
 func WriteNPY(path string, t *tensor.Tensor) error {
-	err := disk.Replace(path, func(f disk.File) error { return writeNPY(f.Stream(0), t) })
+	err := store.Replace(path, func(f store.File) error { return writeNPY(f.Stream(0), t) })
 	if err != nil {
 		return fmt.Errorf("write %s: %w", path, err)
 	}
@@ -160,7 +160,7 @@ func writeNPY(w io.Writer, t *tensor.Tensor) (err error) {
 	if _, err := w.Write(npyHeader(dtype, t.Shape())); err != nil {
 		return err
 	}
-	(*core.Tensor)(t).Read(op, backend.DType(dtype), func(values []byte) {
+	(*core.Tensor)(t).Read(op, device.DType(dtype), func(values []byte) {
 		_, err = w.Write(values)
 	})
 	return err

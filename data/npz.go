@@ -12,8 +12,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/ferry/ferry/internal/disk"
-	"github.com/ferry/ferry/internal/filekind"
+	"github.com/ferry/ferry/internal/format/filekind"
+	"github.com/ferry/ferry/internal/store"
 	"github.com/ferry/ferry/tensor"
 )
 
@@ -116,7 +116,7 @@ func readNPZMember(member *zip.File) (*tensor.Tensor, error) {
 // WriteNPZ writes tensors by name as a NumPy archive without compression, as numpy.savez does.
 // In all else it is like [WriteNPY].
 func WriteNPZ(path string, arrays map[string]*tensor.Tensor) error {
-	err := disk.Replace(path, func(f disk.File) error { return writeNPZ(f.Stream(0), arrays) })
+	err := store.Replace(path, func(f store.File) error { return writeNPZ(f.Stream(0), arrays) })
 	if err != nil {
 		return fmt.Errorf("write %s: %w", path, err)
 	}

@@ -16,7 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ferry/ferry/data"
-	"github.com/ferry/ferry/internal/disk"
+	"github.com/ferry/ferry/internal/store"
 	"github.com/ferry/ferry/internal/testkit"
 	"github.com/ferry/ferry/tensor"
 )
@@ -228,10 +228,10 @@ func TestAFailedWriteLeavesTheOldFile(t *testing.T) {
 	require.ErrorContains(t, data.WriteNPZ(path, map[string]*tensor.Tensor{"a": one, "b": nil}), `the array "b"`)
 	require.ErrorIs(t, data.WriteNPZ(path, map[string]*tensor.Tensor{"a\x00b": one}), tensor.ErrArgument)
 
-	full, intercept := errors.New("the disk is full"), disk.Intercept
-	t.Cleanup(func() { disk.Intercept = intercept })
-	for _, failing := range []disk.Op{disk.Creating, disk.Writing, disk.Syncing, disk.Renaming} {
-		disk.Intercept = func(op disk.Op, _, _ string, call func() error) error {
+	full, intercept := errors.New("the disk is full"), store.Intercept
+	t.Cleanup(func() { store.Intercept = intercept })
+	for _, failing := range []store.Op{store.Creating, store.Writing, store.Syncing, store.Renaming} {
+		store.Intercept = func(op store.Op, _, _ string, call func() error) error {
 			if op == failing {
 				return full
 			}

@@ -16,7 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ferry/ferry/dist"
-	"github.com/ferry/ferry/internal/metrics"
+	"github.com/ferry/ferry/internal/format/metrics"
 	"github.com/ferry/ferry/internal/testkit"
 	"github.com/ferry/ferry/serialize"
 	"github.com/ferry/ferry/tensor"

@@ -4,33 +4,33 @@ import (
 	"fmt"
 
 	"github.com/ferry/ferry/data"
-	"github.com/ferry/ferry/internal/collective"
+	"github.com/ferry/ferry/internal/cluster"
 	"github.com/ferry/ferry/internal/core"
-	"github.com/ferry/ferry/internal/cuda"
-	"github.com/ferry/ferry/internal/walk"
+	"github.com/ferry/ferry/internal/device/cuda"
+	"github.com/ferry/ferry/internal/state/walk"
 	"github.com/ferry/ferry/tensor"
 )
 
 // A World is the processes of a job, its ranks. A nil one is a world of one. All ranks must call
 // Barrier, Sum, AverageGradients and Broadcast in the same order, and get an error if they do not.
 type World struct {
-	group *collective.Group `ferry:"-"`
+	group *cluster.Group `ferry:"-"`
 }
 
 // ErrOtherRank is wrapped by the error of a rank when another has failed, has ended or is doing something else.
-var ErrOtherRank = collective.ErrOtherRank
+var ErrOtherRank = cluster.ErrOtherRank
 
 // Join returns the process's world. Without a launcher that is a world of one, and needs no library.
 // A launcher whose ranks cannot be joined is an error.
 func Join() (*World, error) {
-	group, err := collective.Join()
+	group, err := cluster.Join()
 	if err != nil {
 		return nil, fmt.Errorf("joining the MPI job: %w", err)
 	}
 	return &World{group}, nil
 }
 
-func (w *World) ranks() *collective.Group {
+func (w *World) ranks() *cluster.Group {
 	if w == nil {
 		return nil
 	}
@@ -60,17 +60,17 @@ func (w *World) Fail(err error) error { return w.ranks().Fail(err) }
 // Close must come before the program ends, on every rank. It returns a failure that it hears of.
 func (w *World) Close() error { return w.ranks().Close() }
 
-func (w *World) try(do func(*collective.Group)) error {
+func (w *World) try(do func(*cluster.Group)) error {
 	return w.Fail(core.Try(func() { do(w.ranks()) }))
 }
 
 // Barrier returns when all ranks have called it.
-func (w *World) Barrier() error { return w.try(func(g *collective.Group) { g.Count("Barrier", 0) }) }
+func (w *World) Barrier() error { return w.try(func(g *cluster.Group) { g.Count("Barrier", 0) }) }
 
 // Sum replaces each tensor with its sum over the ranks. All get the same bits. No gradient flows through it.
 func (w *World) Sum(tensors ...*tensor.Tensor) error {
 	const op = "Sum"
-	return w.try(func(g *collective.Group) {
+	return w.try(func(g *cluster.Group) {
 		sums := make([]*core.Tensor, len(tensors))
 		for i, t := range tensors {
 			c, wide := core.Begin(op, (*core.Tensor)(t)).Unscoped(), (*core.Tensor)(t).Wide()
@@ -86,7 +86,7 @@ func (w *World) Sum(tensors ...*tensor.Tensor) error {
 
 // Broadcast gives root, on every rank, all the state that it has on rank 0. Roots that differ as a checkpoint must not are an error.
 func (w *World) Broadcast(root any) error {
-	return w.try(func(g *collective.Group) { g.Broadcast("Broadcast", root) })
+	return w.try(func(g *cluster.Group) { g.Broadcast("Broadcast", root) })
 }
 
 // Bind says that the batch in a new scope is this rank's share. Backward then weighs the share by its size, and dropout,
@@ -102,7 +102,7 @@ func (w *World) Bind(scope *tensor.Scope, share data.Share, streams ...*tensor.R
 // AverageGradients replaces the pending gradient of each of root's parameters with the mean over the ranks.
 func (w *World) AverageGradients(root any) error {
 	const op = "AverageGradients"
-	return w.try(func(g *collective.Group) {
+	return w.try(func(g *cluster.Group) {
 		var params []*core.Tensor
 		for _, p := range walk.Must(op, root).Params() {
 			params = append(params, p.Tensor)

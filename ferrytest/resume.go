@@ -13,7 +13,7 @@ import (
 	"unsafe"
 
 	"github.com/ferry/ferry/internal/core"
-	"github.com/ferry/ferry/internal/fields"
+	"github.com/ferry/ferry/internal/state/fields"
 	"github.com/ferry/ferry/serialize"
 	"github.com/ferry/ferry/tensor"
 )

@@ -8,7 +8,7 @@ import (
 	gtensor "gorgonia.org/tensor"
 
 	"github.com/ferry/ferry/internal/core"
-	"github.com/ferry/ferry/internal/walk"
+	"github.com/ferry/ferry/internal/state/walk"
 	"github.com/ferry/ferry/tensor"
 )
 

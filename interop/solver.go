@@ -7,7 +7,7 @@ import (
 
 	"github.com/ferry/ferry"
 	"github.com/ferry/ferry/internal/core"
-	"github.com/ferry/ferry/internal/walk"
+	"github.com/ferry/ferry/internal/state/walk"
 	"github.com/ferry/ferry/optim"
 	"github.com/ferry/ferry/sched"
 	"github.com/ferry/ferry/tensor"

@@ -7,8 +7,8 @@ import (
 	"gorgonia.org/gorgonia"
 	gtensor "gorgonia.org/tensor"
 
-	"github.com/ferry/ferry/internal/backend"
 	"github.com/ferry/ferry/internal/core"
+	"github.com/ferry/ferry/internal/device"
 	"github.com/ferry/ferry/tensor"
 )
 
@@ -63,7 +63,7 @@ func rowMajor[T any](d *gtensor.Dense, shape []int) []T {
 	for len(strides) < len(shape) {
 		strides = append(strides[:len(strides):len(strides)], max(1, append(strides[:len(strides):len(strides)], 1)[0]))
 	}
-	if (&backend.View{Shape: shape, Strides: strides}).Contiguous() {
+	if (&device.View{Shape: shape, Strides: strides}).Contiguous() {
 		return stored[:n]
 	}
 	values := make([]T, n)
@@ -78,8 +78,8 @@ func rowMajor[T any](d *gtensor.Dense, shape []int) []T {
 }
 
 func over[T any](values []T, shape []int, dtype tensor.DType) *tensor.Tensor {
-	bytes := unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), len(values)*backend.DType(dtype).Size())
-	return (*tensor.Tensor)(core.Over(bytes, backend.DType(dtype), shape))
+	bytes := unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), len(values)*device.DType(dtype).Size())
+	return (*tensor.Tensor)(core.Over(bytes, device.DType(dtype), shape))
 }
 
 func elements[T any](d *gtensor.Dense, shape []int, dtype tensor.DType) *tensor.Tensor {
@@ -105,20 +105,20 @@ func ToGorgonia(t *tensor.Tensor) (d *gtensor.Dense, err error) {
 	}
 	if dtype := c.DType(); t.Device() != tensor.CPU || dtype.IsHalf() || !c.View().Contiguous() {
 		if dtype.IsHalf() {
-			dtype = backend.Float32
+			dtype = device.Float32
 		}
 		c = core.At(op, core.CPU).Convert(c, dtype)
 	}
 	var backing any
 	start := unsafe.Pointer(unsafe.SliceData(c.Share()))
 	switch c.DType() {
-	case backend.Float32:
+	case device.Float32:
 		backing = unsafe.Slice((*float32)(start), t.Len())
-	case backend.Float64:
+	case device.Float64:
 		backing = unsafe.Slice((*float64)(start), t.Len())
-	case backend.Int64:
+	case device.Int64:
 		backing = unsafe.Slice((*int64)(start), t.Len())
-	case backend.Uint8:
+	case device.Uint8:
 		backing = unsafe.Slice((*uint8)(start), t.Len())
 	default:
 		backing = unsafe.Slice((*bool)(start), t.Len())

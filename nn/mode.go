@@ -1,6 +1,6 @@
 package nn
 
-import "github.com/ferry/ferry/internal/walk"
+import "github.com/ferry/ferry/internal/state/walk"
 
 // A Mode is embedded by a layer that behaves differently in training and in
 // evaluation. It is saved with the layer, and its zero value is training.

@@ -1,7 +1,7 @@
 package optim
 
 import (
-	"github.com/ferry/ferry/internal/backend"
+	"github.com/ferry/ferry/internal/device"
 	"github.com/ferry/ferry/tensor"
 )
 
@@ -39,8 +39,8 @@ var adam = fused[adamState]{
 		}
 		return 2
 	},
-	operation: func(g *group, updates []backend.Update, skip *backend.View) backend.Op {
-		return &backend.Adam{
+	operation: func(g *group, updates []device.Update, skip *device.View) device.Op {
+		return &device.Adam{
 			Updates: updates, Skip: skip, Rate: g.lr, Beta1: g.betas[0], Beta2: g.betas[1], Eps: g.eps, Decay: g.weightDecay, Decoupled: g.decoupled,
 		}
 	},

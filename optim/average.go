@@ -5,11 +5,11 @@ import (
 	"slices"
 
 	"github.com/ferry/ferry"
-	"github.com/ferry/ferry/internal/backend"
 	"github.com/ferry/ferry/internal/core"
+	"github.com/ferry/ferry/internal/device"
 	"github.com/ferry/ferry/internal/grads"
 	"github.com/ferry/ferry/internal/state"
-	"github.com/ferry/ferry/internal/walk"
+	"github.com/ferry/ferry/internal/state/walk"
 	"github.com/ferry/ferry/tensor"
 )
 
@@ -101,8 +101,8 @@ func (a *Average) Update() (err error) {
 	a.updated = true
 	for name, p := range a.params {
 		mean, share := (*core.Tensor)(a.mean[name]), a.share(name)
-		grads.InPlace(mean, backend.Mul, mean.View(), &backend.View{Value: 1 - share})
-		grads.InPlace(mean, backend.MulAdd, (*core.Tensor)(p).Wide().View(), &backend.View{Value: share}, mean.View())
+		grads.InPlace(mean, device.Mul, mean.View(), &device.View{Value: 1 - share})
+		grads.InPlace(mean, device.MulAdd, (*core.Tensor)(p).Wide().View(), &device.View{Value: share}, mean.View())
 	}
 	return nil
 }

@@ -5,8 +5,8 @@ import (
 	"reflect"
 	"unsafe"
 
-	"github.com/ferry/ferry/internal/backend"
 	"github.com/ferry/ferry/internal/core"
+	"github.com/ferry/ferry/internal/device"
 	"github.com/ferry/ferry/tensor"
 )
 
@@ -42,7 +42,7 @@ func (e *entry[S]) slot(state *S, i int) **tensor.Tensor {
 
 // CheckState implements state.Checker. A file may have any shapes for state that was blank.
 func (e *entry[S]) CheckState() error {
-	if t := (*core.Tensor)(e.step); t != nil && (t.View().Buffer == nil || !t.IsBase() || t.DType() != backend.Int64 || len(t.Shape()) != 0) {
+	if t := (*core.Tensor)(e.step); t != nil && (t.View().Buffer == nil || !t.IsBase() || t.DType() != device.Int64 || len(t.Shape()) != 0) {
 		return fmt.Errorf("%w: the step counter is not one int64", core.ErrShape)
 	}
 	for i := range e.offsets {

@@ -3,8 +3,8 @@ package optim
 import (
 	"slices"
 
-	"github.com/ferry/ferry/internal/backend"
 	"github.com/ferry/ferry/internal/core"
+	"github.com/ferry/ferry/internal/device"
 	"github.com/ferry/ferry/internal/grads"
 	"github.com/ferry/ferry/tensor"
 )
@@ -94,7 +94,7 @@ func (f formula[S]) compute(changes []change, e *entry[S], g *group, skip *tenso
 	param := scope.Attach((*tensor.Tensor)(p.Wide()))
 	orZero := func(t *tensor.Tensor, dtype tensor.DType) *tensor.Tensor {
 		if t == nil {
-			return (*tensor.Tensor)(core.Begin(stepOp, (*core.Tensor)(param)).Full(0, backend.DType(dtype)))
+			return (*tensor.Tensor)(core.Begin(stepOp, (*core.Tensor)(param)).Full(0, device.DType(dtype)))
 		}
 		return scope.Attach(t)
 	}
@@ -106,7 +106,7 @@ func (f formula[S]) compute(changes []change, e *entry[S], g *group, skip *tenso
 		if skip != nil {
 			next = tensor.Where(grads.On(old.Device(), scope.Attach(skip)), old, next)
 		}
-		changes = append(changes, change{place, c.Unscoped().Convert((*core.Tensor)(next), backend.DType(next.DType()))})
+		changes = append(changes, change{place, c.Unscoped().Convert((*core.Tensor)(next), device.DType(next.DType()))})
 	}
 
 	var before S

@@ -3,8 +3,8 @@ package optim
 import (
 	"slices"
 
-	"github.com/ferry/ferry/internal/backend"
 	"github.com/ferry/ferry/internal/core"
+	"github.com/ferry/ferry/internal/device"
 	"github.com/ferry/ferry/internal/grads"
 	"github.com/ferry/ferry/tensor"
 )
@@ -13,16 +13,16 @@ import (
 type fused[S any] struct {
 	// slots is how many of the state's fields a group uses.
 	slots     func(g *group) int
-	operation func(g *group, updates []backend.Update, skip *backend.View) backend.Op
+	operation func(g *group, updates []device.Update, skip *device.View) device.Op
 }
 
 // A batch is the updates that one operation makes.
 type batch struct {
 	group   int
-	device  core.Device
-	dtype   backend.DType
-	skip    *backend.View
-	updates []backend.Update
+	where   core.Device
+	dtype   device.DType
+	skip    *device.View
+	updates []device.Update
 }
 
 func (fused[S]) Fits(state, param []int) bool { return slices.Equal(state, param) }
@@ -31,9 +31,9 @@ func (m fused[S]) Apply(due []*entry[S], groups []group, skip *tensor.Tensor) {
 	var batches []batch
 	for _, e := range due {
 		p := (*core.Tensor)(e.param)
-		at := slices.IndexFunc(batches, func(c batch) bool { return c.group == e.group && c.device == p.Device() && c.dtype == p.WideDType() })
+		at := slices.IndexFunc(batches, func(c batch) bool { return c.group == e.group && c.where == p.Device() && c.dtype == p.WideDType() })
 		if at < 0 {
-			at, batches = len(batches), append(batches, batch{e.group, p.Device(), p.WideDType(), nil, make([]backend.Update, 0, len(due))})
+			at, batches = len(batches), append(batches, batch{e.group, p.Device(), p.WideDType(), nil, make([]device.Update, 0, len(due))})
 			if skip != nil {
 				batches[at].skip = (*core.Tensor)(grads.On(e.param.Device(), skip)).View()
 			}
@@ -45,22 +45,22 @@ func (m fused[S]) Apply(due []*entry[S], groups []group, skip *tensor.Tensor) {
 	}
 	for _, e := range due {
 		if g := (*core.Tensor)(e.param).Grad(); groups[e.group].maximize {
-			grads.InPlace(g, backend.Mul, g.View(), &backend.View{Value: -1})
+			grads.InPlace(g, device.Mul, g.View(), &device.View{Value: -1})
 		}
 	}
 	for _, c := range batches {
-		core.At(stepOp, c.device).Run(m.operation(&groups[c.group], c.updates, c.skip))
+		core.At(stepOp, c.where).Run(m.operation(&groups[c.group], c.updates, c.skip))
 	}
 }
 
 // operands creates what is missing of the state. Zeros are the same as none.
-func (m fused[S]) operands(e *entry[S], g *group) backend.Update {
+func (m fused[S]) operands(e *entry[S], g *group) device.Update {
 	p := (*core.Tensor)(e.param)
 	c := core.Begin(stepOp, p)
 	if e.step == nil {
-		e.step = (*tensor.Tensor)(c.Full(0, backend.Int64))
+		e.step = (*tensor.Tensor)(c.Full(0, device.Int64))
 	}
-	u := backend.Update{Param: p.Wide().View(), Grad: p.Grad().View(), Step: (*core.Tensor)(e.step).View()}
+	u := device.Update{Param: p.Wide().View(), Grad: p.Grad().View(), Step: (*core.Tensor)(e.step).View()}
 	for i := range m.slots(g) {
 		slot := e.slot(&e.moments, i)
 		if *slot == nil {

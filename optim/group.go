@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/ferry/ferry/internal/core"
-	"github.com/ferry/ferry/internal/fields"
-	"github.com/ferry/ferry/internal/walk"
+	"github.com/ferry/ferry/internal/state/fields"
+	"github.com/ferry/ferry/internal/state/walk"
 	"github.com/ferry/ferry/tensor"
 )
 

@@ -4,8 +4,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/ferry/ferry/internal/backend"
 	"github.com/ferry/ferry/internal/core"
+	"github.com/ferry/ferry/internal/device"
 	"github.com/ferry/ferry/internal/grads"
 	"github.com/ferry/ferry/tensor"
 )
@@ -50,7 +50,7 @@ func (f *objective) moveTo(x *tensor.Tensor) {
 	at := 0
 	for _, p := range f.params {
 		if !p.Frozen() {
-			grads.InPlace(p, backend.Copy, (*core.Tensor)(x).Alias(at, p.Shape(), nil).View())
+			grads.InPlace(p, device.Copy, (*core.Tensor)(x).Alias(at, p.Shape(), nil).View())
 		}
 		at += p.View().Len()
 	}

@@ -4,8 +4,8 @@ import (
 	"strconv"
 
 	"github.com/ferry/ferry/internal/core"
-	"github.com/ferry/ferry/internal/fields"
 	"github.com/ferry/ferry/internal/state"
+	"github.com/ferry/ferry/internal/state/fields"
 )
 
 // internals are the methods of an optimizer that only ferry's own packages call.

@@ -1,7 +1,7 @@
 package optim
 
 import (
-	"github.com/ferry/ferry/internal/backend"
+	"github.com/ferry/ferry/internal/device"
 	"github.com/ferry/ferry/tensor"
 )
 
@@ -30,8 +30,8 @@ var sgd = fused[sgdState]{
 		}
 		return 1
 	},
-	operation: func(g *group, updates []backend.Update, skip *backend.View) backend.Op {
-		return &backend.SGD{
+	operation: func(g *group, updates []device.Update, skip *device.View) device.Op {
+		return &device.SGD{
 			Updates: updates, Skip: skip, Rate: g.lr, Momentum: g.momentum, Dampening: g.dampening, Decay: g.weightDecay, Nesterov: g.nesterov,
 		}
 	},

@@ -7,7 +7,7 @@ import (
 
 	"github.com/ferry/ferry/internal/core"
 	"github.com/ferry/ferry/internal/state"
-	"github.com/ferry/ferry/internal/walk"
+	"github.com/ferry/ferry/internal/state/walk"
 	"github.com/ferry/ferry/tensor"
 )
 

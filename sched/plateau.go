@@ -7,8 +7,8 @@ import (
 
 	"github.com/ferry/ferry"
 	"github.com/ferry/ferry/internal/core"
-	"github.com/ferry/ferry/internal/plain"
 	"github.com/ferry/ferry/internal/state"
+	"github.com/ferry/ferry/internal/state/exactjson"
 	"github.com/ferry/ferry/optim"
 	"github.com/ferry/ferry/tensor"
 )
@@ -90,7 +90,7 @@ func (s plateauInternals) ForgetBest() {
 // Revise implements state.Reviser.
 func (s plateauInternals) Revise(v *state.Revision) {
 	var saved Plateau
-	_ = plain.DecodeConfig([]byte(v.Stored("schedule")), reflect.ValueOf(&saved).Elem()) // any other counts as zero
+	_ = exactjson.DecodeConfig([]byte(v.Stored("schedule")), reflect.ValueOf(&saved).Elem()) // any other counts as zero
 	if v.Changed("schedule") && saved.Maximize != s.schedule.Maximize {
 		v.Restart("found for a metric that went the other way", "best", "bad")
 	}

@@ -6,7 +6,7 @@ import (
 
 	"github.com/ferry/ferry"
 	"github.com/ferry/ferry/internal/core"
-	"github.com/ferry/ferry/internal/plain"
+	"github.com/ferry/ferry/internal/state/exactjson"
 	"github.com/ferry/ferry/optim"
 	"github.com/ferry/ferry/tensor"
 )
@@ -86,20 +86,20 @@ func overruns(s Schedule, step int) bool {
 
 // A load can make any of these, if the run has put one in the place of the schedule that it began with.
 func init() {
-	plain.RegisterConfig[Chain]()
-	plain.RegisterConfig[Constant]()
-	plain.RegisterConfig[Cosine]()
-	plain.RegisterConfig[Cyclic]()
-	plain.RegisterConfig[Exponential]()
-	plain.RegisterConfig[Linear]()
-	plain.RegisterConfig[MultiStep]()
-	plain.RegisterConfig[OneCycle]()
-	plain.RegisterConfig[Polynomial]()
-	plain.RegisterConfig[Sequence]()
-	plain.RegisterConfig[Step]()
-	plain.RegisterConfig[WarmRestarts]()
-	plain.RegisterConfig[Warmup]()
-	plain.RegisterConfig[WarmupStableDecay]()
+	exactjson.RegisterConfig[Chain]()
+	exactjson.RegisterConfig[Constant]()
+	exactjson.RegisterConfig[Cosine]()
+	exactjson.RegisterConfig[Cyclic]()
+	exactjson.RegisterConfig[Exponential]()
+	exactjson.RegisterConfig[Linear]()
+	exactjson.RegisterConfig[MultiStep]()
+	exactjson.RegisterConfig[OneCycle]()
+	exactjson.RegisterConfig[Polynomial]()
+	exactjson.RegisterConfig[Sequence]()
+	exactjson.RegisterConfig[Step]()
+	exactjson.RegisterConfig[WarmRestarts]()
+	exactjson.RegisterConfig[Warmup]()
+	exactjson.RegisterConfig[WarmupStableDecay]()
 }
 
 func (s *scheduler) To(device tensor.Device, dtype tensor.DType) error {

@@ -1,9 +1,9 @@
 package serialize
 
 import (
-	"github.com/ferry/ferry/internal/checkpoint"
 	"github.com/ferry/ferry/internal/core"
-	"github.com/ferry/ferry/internal/safetensors"
+	"github.com/ferry/ferry/internal/format/checkpoint"
+	"github.com/ferry/ferry/internal/format/safetensors"
 	"github.com/ferry/ferry/internal/state"
 )
 

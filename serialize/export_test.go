@@ -13,9 +13,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/ferry/ferry/internal/pickle"
+	"github.com/ferry/ferry/internal/format/pytorch/pickle"
+	"github.com/ferry/ferry/internal/format/pytorch/torchfile"
 	"github.com/ferry/ferry/internal/testkit"
-	"github.com/ferry/ferry/internal/torchfile"
 	"github.com/ferry/ferry/nn"
 	"github.com/ferry/ferry/optim"
 	"github.com/ferry/ferry/sched"

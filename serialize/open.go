@@ -10,11 +10,11 @@ import (
 	"strings"
 
 	"github.com/ferry/ferry"
-	"github.com/ferry/ferry/internal/checkpoint"
 	"github.com/ferry/ferry/internal/core"
-	"github.com/ferry/ferry/internal/fields"
-	"github.com/ferry/ferry/internal/plain"
+	"github.com/ferry/ferry/internal/format/checkpoint"
 	"github.com/ferry/ferry/internal/state"
+	"github.com/ferry/ferry/internal/state/exactjson"
+	"github.com/ferry/ferry/internal/state/fields"
 	"github.com/ferry/ferry/nn"
 	"github.com/ferry/ferry/tensor"
 )
@@ -101,7 +101,7 @@ func buildFrom[C, M any](source configSource, given any, build func(C) M) (model
 		origin = "the file has no " + state.Printable(source.name) + " to build the model from (to give one, use serialize.Config)"
 	default:
 		origin = "building the model from the file's " + state.Printable(source.name)
-		if err := plain.DecodeConfig(source.text, reflect.ValueOf(&config).Elem()); err != nil {
+		if err := exactjson.DecodeConfig(source.text, reflect.ValueOf(&config).Elem()); err != nil {
 			return model, mismatch(source.name, err.Error())
 		}
 	}

@@ -5,7 +5,7 @@ import (
 	"io/fs"
 	"slices"
 
-	"github.com/ferry/ferry/internal/source"
+	"github.com/ferry/ferry/internal/format"
 	"github.com/ferry/ferry/internal/state"
 	"github.com/ferry/ferry/tensor"
 )
@@ -23,7 +23,7 @@ type Option struct {
 type settings struct {
 	state.Options
 	renamings []state.Renaming
-	open      source.Opener
+	open      format.Opener
 	report    func(Problem)
 	accounts  []*Account
 	// config is the option Config's.
@@ -32,7 +32,7 @@ type settings struct {
 }
 
 func configure(op string, opts []Option) settings {
-	s := settings{Options: state.Options{Op: op, File: true}, open: source.Disk, report: func(Problem) {}}
+	s := settings{Options: state.Options{Op: op, File: true}, open: format.Disk, report: func(Problem) {}}
 	for _, opt := range opts {
 		opt.apply(&s)
 		s.given = append(s.given, opt.name)

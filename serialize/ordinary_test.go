@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/ferry/ferry/internal/pickle"
+	"github.com/ferry/ferry/internal/format/pytorch/pickle"
 	"github.com/ferry/ferry/internal/testkit"
 	"github.com/ferry/ferry/nn"
 	"github.com/ferry/ferry/serialize"

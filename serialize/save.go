@@ -3,7 +3,7 @@ package serialize
 import (
 	"log/slog"
 
-	"github.com/ferry/ferry/internal/checkpoint"
+	"github.com/ferry/ferry/internal/format/checkpoint"
 	"github.com/ferry/ferry/internal/state"
 )
 

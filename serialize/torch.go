@@ -3,8 +3,8 @@ package serialize
 import (
 	"slices"
 
-	"github.com/ferry/ferry/internal/checkpoint"
-	"github.com/ferry/ferry/internal/pytorch"
+	"github.com/ferry/ferry/internal/format/checkpoint"
+	"github.com/ferry/ferry/internal/format/pytorch"
 	"github.com/ferry/ferry/nn"
 )
 

@@ -14,10 +14,10 @@ import (
 
 	"github.com/ferry/ferry"
 	"github.com/ferry/ferry/data"
-	"github.com/ferry/ferry/internal/pickle"
+	"github.com/ferry/ferry/internal/format/pytorch/pickle"
+	"github.com/ferry/ferry/internal/format/pytorch/torchfile"
 	"github.com/ferry/ferry/internal/state"
 	"github.com/ferry/ferry/internal/testkit"
-	"github.com/ferry/ferry/internal/torchfile"
 	"github.com/ferry/ferry/nn"
 	"github.com/ferry/ferry/optim"
 	"github.com/ferry/ferry/sched"

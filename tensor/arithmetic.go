@@ -1,6 +1,6 @@
 package tensor
 
-import "github.com/ferry/ferry/internal/backend"
+import "github.com/ferry/ferry/internal/device"
 
 func (c call) numeric(t *Tensor) {
 	if t.DType() == Bool {
@@ -9,7 +9,7 @@ func (c call) numeric(t *Tensor) {
 }
 
 // binary applies fn. The gradient has the shape of the result, and is summed from there.
-func (c call) binary(fn backend.Func, t, u *Tensor, gradient func(g, out *Tensor, input int) *Tensor) *Tensor {
+func (c call) binary(fn device.Func, t, u *Tensor, gradient func(g, out *Tensor, input int) *Tensor) *Tensor {
 	c.alike(t, u)
 	c.numeric(t)
 	out := c.apply(fn, t.DType(), t.view(), u.view())
@@ -25,12 +25,12 @@ func pick(i int, tensors ...*Tensor) *Tensor { return tensors[i] }
 
 // Add returns t + u.
 func (t *Tensor) Add(u *Tensor) *Tensor {
-	return begin("Add", t, u).binary(backend.Add, t, u, func(g, _ *Tensor, _ int) *Tensor { return g })
+	return begin("Add", t, u).binary(device.Add, t, u, func(g, _ *Tensor, _ int) *Tensor { return g })
 }
 
 // Sub returns t - u.
 func (t *Tensor) Sub(u *Tensor) *Tensor {
-	return begin("Sub", t, u).binary(backend.Sub, t, u, func(g, _ *Tensor, input int) *Tensor {
+	return begin("Sub", t, u).binary(device.Sub, t, u, func(g, _ *Tensor, input int) *Tensor {
 		if input == 0 {
 			return g
 		}
@@ -40,14 +40,14 @@ func (t *Tensor) Sub(u *Tensor) *Tensor {
 
 // Mul returns t · u, element by element.
 func (t *Tensor) Mul(u *Tensor) *Tensor {
-	return begin("Mul", t, u).binary(backend.Mul, t, u, func(g, _ *Tensor, input int) *Tensor {
+	return begin("Mul", t, u).binary(device.Mul, t, u, func(g, _ *Tensor, input int) *Tensor {
 		return g.Mul(pick(input, u, t))
 	})
 }
 
 // Div returns t / u. It needs floats.
 func (t *Tensor) Div(u *Tensor) *Tensor {
-	return beginFloat("Div", 2, t, u).binary(backend.Div, t, u, func(g, out *Tensor, input int) *Tensor {
+	return beginFloat("Div", 2, t, u).binary(device.Div, t, u, func(g, out *Tensor, input int) *Tensor {
 		if input == 0 {
 			return g.Div(u)
 		}
@@ -58,52 +58,52 @@ func (t *Tensor) Div(u *Tensor) *Tensor {
 // Pow returns t to the power of u.
 func (t *Tensor) Pow(u *Tensor) *Tensor {
 	c := beginFloat("Pow", 2, t, u)
-	return c.binary(backend.Pow, t, u, func(g, out *Tensor, input int) *Tensor {
+	return c.binary(device.Pow, t, u, func(g, out *Tensor, input int) *Tensor {
 		// Where the other operand is zero the slope is zero, though the formula gives NaN.
 		b, dtype := c.back(g), g.DType()
 		if input == 0 {
-			slope := b.apply(backend.Pow, dtype, t.view(), b.apply(backend.Sub, dtype.compute(), u.view(), one).view()).Mul(u)
-			return g.Mul(b.apply(backend.Where, dtype, u.view(), slope.view(), zero))
+			slope := b.apply(device.Pow, dtype, t.view(), b.apply(device.Sub, dtype.compute(), u.view(), one).view()).Mul(u)
+			return g.Mul(b.apply(device.Where, dtype, u.view(), slope.view(), zero))
 		}
-		slope := b.apply(backend.Log, dtype, t.view()).Mul(out)
-		return g.Mul(b.apply(backend.Where, dtype, t.view(), slope.view(), zero))
+		slope := b.apply(device.Log, dtype, t.view()).Mul(out)
+		return g.Mul(b.apply(device.Where, dtype, t.view(), slope.view(), zero))
 	})
 }
 
 // Maximum returns the larger of t and u, or NaN if either is. A tie shares the gradient.
-func (t *Tensor) Maximum(u *Tensor) *Tensor { return extreme("Maximum", backend.Maximum, t, u) }
+func (t *Tensor) Maximum(u *Tensor) *Tensor { return extreme("Maximum", device.Maximum, t, u) }
 
 // Minimum is Maximum for the smaller.
-func (t *Tensor) Minimum(u *Tensor) *Tensor { return extreme("Minimum", backend.Minimum, t, u) }
+func (t *Tensor) Minimum(u *Tensor) *Tensor { return extreme("Minimum", device.Minimum, t, u) }
 
-func extreme(op string, fn backend.Func, t, u *Tensor) *Tensor {
+func extreme(op string, fn device.Func, t, u *Tensor) *Tensor {
 	c := begin(op, t, u)
 	return c.binary(fn, t, u, func(g, out *Tensor, input int) *Tensor {
 		b := c.back(g)
-		won := b.apply(backend.Equal, g.DType(), pick(input, t, u).view(), out.view())
-		tied := b.apply(backend.Equal, g.DType(), t.view(), u.view())
-		return g.Mul(b.apply(backend.MulAdd, g.DType(), tied.view(), constant(-0.5), won.view()))
+		won := b.apply(device.Equal, g.DType(), pick(input, t, u).view(), out.view())
+		tied := b.apply(device.Equal, g.DType(), t.view(), u.view())
+		return g.Mul(b.apply(device.MulAdd, g.DType(), tied.view(), constant(-0.5), won.view()))
 	})
 }
 
-func (c call) withScalar(fn backend.Func, t *Tensor, s float64, gradient rule) *Tensor {
+func (c call) withScalar(fn device.Func, t *Tensor, s float64, gradient rule) *Tensor {
 	c.numeric(t)
 	return c.record(c.apply(fn, t.DType(), t.view(), c.scalar(s, t.DType())), gradient, t)
 }
 
 // AddScalar returns t + s.
 func (t *Tensor) AddScalar(s float64) *Tensor {
-	return begin("AddScalar", t).withScalar(backend.Add, t, s, func(g *Tensor, _ int) *Tensor { return g })
+	return begin("AddScalar", t).withScalar(device.Add, t, s, func(g *Tensor, _ int) *Tensor { return g })
 }
 
 // MulScalar returns t · s.
 func (t *Tensor) MulScalar(s float64) *Tensor {
-	return begin("MulScalar", t).withScalar(backend.Mul, t, s, func(g *Tensor, _ int) *Tensor { return g.MulScalar(s) })
+	return begin("MulScalar", t).withScalar(device.Mul, t, s, func(g *Tensor, _ int) *Tensor { return g.MulScalar(s) })
 }
 
 // DivScalar returns t / s. It needs floats.
 func (t *Tensor) DivScalar(s float64) *Tensor {
-	return beginFloat("DivScalar", 1, t).withScalar(backend.Div, t, s, func(g *Tensor, _ int) *Tensor { return g.DivScalar(s) })
+	return beginFloat("DivScalar", 1, t).withScalar(device.Div, t, s, func(g *Tensor, _ int) *Tensor { return g.DivScalar(s) })
 }
 
 // PowScalar returns t to the power of s.
@@ -112,24 +112,24 @@ func (t *Tensor) PowScalar(s float64) *Tensor {
 	if s == 2 {
 		return t.Square()
 	}
-	return c.withScalar(backend.Pow, t, s, func(g *Tensor, _ int) *Tensor {
+	return c.withScalar(device.Pow, t, s, func(g *Tensor, _ int) *Tensor {
 		if s == 0 {
 			return g.MulScalar(0)
 		}
-		return g.MulScalar(s).Mul(c.back(g).apply(backend.Pow, g.DType(), t.view(), constant(s-1)))
+		return g.MulScalar(s).Mul(c.back(g).apply(device.Pow, g.DType(), t.view(), constant(s-1)))
 	})
 }
 
 // Neg returns -t.
 func (t *Tensor) Neg() *Tensor {
-	return begin("Neg", t).withScalar(backend.Mul, t, -1, func(g *Tensor, _ int) *Tensor { return g.Neg() })
+	return begin("Neg", t).withScalar(device.Mul, t, -1, func(g *Tensor, _ int) *Tensor { return g.Neg() })
 }
 
 // Square returns t · t.
 func (t *Tensor) Square() *Tensor {
 	c := begin("Square", t)
 	c.numeric(t)
-	return c.record(c.apply(backend.Mul, t.DType(), t.view(), t.view()), func(g *Tensor, _ int) *Tensor {
+	return c.record(c.apply(device.Mul, t.DType(), t.view(), t.view()), func(g *Tensor, _ int) *Tensor {
 		return g.Mul(t).MulScalar(2)
 	}, t)
 }

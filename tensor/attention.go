@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/ferry/ferry/internal/backend"
+	"github.com/ferry/ferry/internal/device"
 )
 
 // AttentionOptions restrict what each query sees.
@@ -27,10 +27,10 @@ func Attention(query, key, value *Tensor, opts AttentionOptions) *Tensor {
 		c.Fail(ErrShape, "the query %v, key %v and value %v do not fit together", query.shape(), key.shape(), value.shape())
 	}
 	wide, mask := query.DType().compute(), opts.Mask
-	form := backend.Softmax{Scale: 1 / math.Sqrt(float64(query.Size(-1))), Causal: opts.Causal, Masked: mask != nil}
+	form := device.Softmax{Scale: 1 / math.Sqrt(float64(query.Size(-1))), Causal: opts.Causal, Masked: mask != nil}
 	if batch := query.shape()[:query.Rank()-2]; mask == nil && opts.Dropout == 0 && min(query.Len(), value.Len()) > 0 &&
 		slices.Equal(batch, key.shape()[:key.Rank()-2]) && slices.Equal(batch, value.shape()[:value.Rank()-2]) {
-		return c.attention(query, key, value, backend.Attention{Scale: form.Scale, Causal: form.Causal})
+		return c.attention(query, key, value, device.Attention{Scale: form.Scale, Causal: form.Causal})
 	}
 	scores := query.cast(wide).MatMul(key.cast(wide).T())
 	if mask != nil {
@@ -49,7 +49,7 @@ func Attention(query, key, value *Tensor, opts AttentionOptions) *Tensor {
 }
 
 // attention is one operation, which keeps no matrix of scores for its gradient.
-func (c call) attention(query, key, value *Tensor, op backend.Attention) *Tensor {
+func (c call) attention(query, key, value *Tensor, op device.Attention) *Tensor {
 	out := c.rowsLike(query, value.Size(-1))
 	op.Q, op.K, op.V, op.Y = query.view(), key.view(), value.view(), out.view()
 	c.Run(&op)
@@ -60,7 +60,7 @@ func (c call) attention(query, key, value *Tensor, op backend.Attention) *Tensor
 			for i, t := range []*Tensor{query, key, value} {
 				grads[i] = b.rowsLike(t, t.Size(-1))
 			}
-			back.Pass, back.Y, back.DQ, back.DK, back.DV = backend.InputGradient, g.view(), grads[0].view(), grads[1].view(), grads[2].view()
+			back.Pass, back.Y, back.DQ, back.DK, back.DV = device.InputGradient, g.view(), grads[0].view(), grads[1].view(), grads[2].view()
 			b.Run(&back)
 			seen = g
 		}
@@ -71,7 +71,7 @@ func (c call) attention(query, key, value *Tensor, op backend.Attention) *Tensor
 // rowsLike returns contiguous rows of this width, in the order in which t has its own.
 // Heads that were split off a vector then join again without a copy.
 func (c call) rowsLike(t *Tensor, width int) *Tensor {
-	order, last := backend.View{Shape: t.Shape(), Strides: slices.Clone(t.view().Strides)}, t.Rank()-1
+	order, last := device.View{Shape: t.Shape(), Strides: slices.Clone(t.view().Strides)}, t.Rank()-1
 	order.Shape[last], order.Strides[last] = width, -1
 	return (*Tensor)(c.NewStrided(t.DType().raw(), order.Shape, packed(&order)))
 }

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/ferry/ferry/internal/backend"
 	"github.com/ferry/ferry/internal/core"
+	"github.com/ferry/ferry/internal/device"
 )
 
 // A call is an operation in progress. Its methods work on operands as they are:
@@ -66,12 +66,12 @@ func (c call) record(out *Tensor, r rule, inputs ...*Tensor) *Tensor {
 // back begins the part of c that computes gradients from g.
 func (c call) back(g *Tensor) call { return begin(c.Op, g) }
 
-func constant(value float64) *backend.View { return &backend.View{Value: value} }
+func constant(value float64) *device.View { return &device.View{Value: value} }
 
 var zero, one = constant(0), constant(1)
 
 // scalar is a constant that dtype holds without truncation.
-func (c call) scalar(value float64, dtype DType) *backend.View {
+func (c call) scalar(value float64, dtype DType) *device.View {
 	if !dtype.IsFloat() && (value != math.Trunc(value) || math.Abs(value) >= 1<<63) {
 		c.Fail(ErrArgument, "%g is not a value of %s; convert the tensor to a float with As", value, dtype)
 	}
@@ -104,8 +104,8 @@ func (c call) widen(long, short, first, second []int) []int {
 
 // apply maps fn over its inputs. The result is laid out like the first input that
 // has its whole shape, so that a channels-last image stays so.
-func (c call) apply(fn backend.Func, dtype DType, in ...*backend.View) *Tensor {
-	op := &backend.Map{Func: fn}
+func (c call) apply(fn device.Func, dtype DType, in ...*device.View) *Tensor {
+	op := &device.Map{Func: fn}
 	var shape, strides []int
 	for i, v := range in {
 		op.In[i], shape = v, c.broadcast(shape, v.Shape)
@@ -125,7 +125,7 @@ func (c call) apply(fn backend.Func, dtype DType, in ...*backend.View) *Tensor {
 }
 
 // packed returns dense strides that keep the order of v's axes in memory.
-func packed(v *backend.View) []int {
+func packed(v *device.View) []int {
 	strides := make([]int, len(v.Shape))
 	for i, own := range v.Strides {
 		strides[i] = 1

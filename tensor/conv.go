@@ -3,7 +3,7 @@ package tensor
 import (
 	"cmp"
 
-	"github.com/ferry/ferry/internal/backend"
+	"github.com/ferry/ferry/internal/device"
 )
 
 // ConvOptions shape a convolution. Each pair is for the height and the width. A zero
@@ -23,13 +23,13 @@ func (c call) image(dtype DType, shape ...int) *Tensor {
 }
 
 func (c call) images(x *Tensor) {
-	if x.Rank() != 4 || backend.Count(x.shape()[1:]) == 0 {
+	if x.Rank() != 4 || device.Count(x.shape()[1:]) == 0 {
 		c.Fail(ErrShape, "the input is %v, and must be [batch, channels, height, width]", x.shape())
 	}
 }
 
-// A convolution is a backend.Conv without its operands.
-type convolution backend.Conv
+// A convolution is a device.Conv without its operands.
+type convolution device.Conv
 
 func (c call) convolution(x, weight *Tensor, o ConvOptions) convolution {
 	v := convolution{Padding: o.Padding, Groups: cmp.Or(o.Groups, 1)}
@@ -45,8 +45,8 @@ func (c call) convolution(x, weight *Tensor, o ConvOptions) convolution {
 	return v
 }
 
-func (v convolution) run(c call, pass backend.Pass, x, weight, bias, y *Tensor) {
-	op := backend.Conv(v)
+func (v convolution) run(c call, pass device.Pass, x, weight, bias, y *Tensor) {
+	op := device.Conv(v)
 	op.Pass, op.X, op.W, op.Bias, op.Y = pass, x.view(), weight.view(), bias.view(), y.view()
 	c.Run(&op)
 }
@@ -79,17 +79,17 @@ func Conv2d(x, weight, bias *Tensor, opts ConvOptions) *Tensor {
 		shape[2+d] = room/v.Stride[d] + 1
 	}
 	out := c.image(x.DType(), shape...)
-	v.run(c, backend.Forward, x, weight, bias, out)
+	v.run(c, device.Forward, x, weight, bias, out)
 	return c.record(out, func(g *Tensor, input int) (grad *Tensor) {
 		switch b := c.back(g); input {
 		case 0:
 			grad = b.image(g.DType(), x.shape()...)
-			v.run(b, backend.InputGradient, grad, weight, nil, g)
+			v.run(b, device.InputGradient, grad, weight, nil, g)
 		case 1:
 			grad = b.empty(weight.wideDType(), weight.shape()...)
-			v.run(b, backend.WeightGradient, x, grad, nil, g)
+			v.run(b, device.WeightGradient, x, grad, nil, g)
 		default:
-			grad = b.reduce(backend.Sum, g, allButChannels, bias.wideDType())
+			grad = b.reduce(device.Sum, g, allButChannels, bias.wideDType())
 		}
 		return grad
 	}, x, weight, bias)
@@ -116,17 +116,17 @@ func ConvTranspose2d(x, weight, bias *Tensor, opts ConvOptions) *Tensor {
 		}
 	}
 	out := c.image(x.DType(), shape...)
-	v.run(c, backend.InputGradient, out, weight, bias, x)
+	v.run(c, device.InputGradient, out, weight, bias, x)
 	return c.record(out, func(g *Tensor, input int) (grad *Tensor) {
 		switch b := c.back(g); input {
 		case 0:
 			grad = b.image(g.DType(), x.shape()...)
-			v.run(b, backend.Forward, g, weight, nil, grad)
+			v.run(b, device.Forward, g, weight, nil, grad)
 		case 1:
 			grad = b.empty(weight.wideDType(), weight.shape()...)
-			v.run(b, backend.WeightGradient, g, grad, nil, x)
+			v.run(b, device.WeightGradient, g, grad, nil, x)
 		default:
-			grad = b.reduce(backend.Sum, g, allButChannels, bias.wideDType())
+			grad = b.reduce(device.Sum, g, allButChannels, bias.wideDType())
 		}
 		return grad
 	}, x, weight, bias)

@@ -3,8 +3,8 @@ package tensor
 import (
 	"unsafe"
 
-	"github.com/ferry/ferry/internal/backend"
 	"github.com/ferry/ferry/internal/core"
+	"github.com/ferry/ferry/internal/device"
 )
 
 // An Element is a Go type that tensors are made from and read into. An int is
@@ -98,7 +98,7 @@ func Arange(n int) *Tensor {
 
 // indices returns the int64 list of at(0) to at(n-1).
 func (c call) indices(n int, at func(i int) int) *Tensor {
-	list := c.On(core.CPU).New(backend.Int64, n)
+	list := c.On(core.CPU).New(device.Int64, n)
 	values := unsafe.Slice((*int64)(unsafe.Pointer(unsafe.SliceData(list.HostBytes()))), n)
 	for i := range values {
 		values[i] = int64(at(i))
@@ -106,5 +106,5 @@ func (c call) indices(n int, at func(i int) int) *Tensor {
 	if c.Device() == core.CPU {
 		return (*Tensor)(list)
 	}
-	return (*Tensor)(c.Convert(list, backend.Int64))
+	return (*Tensor)(c.Convert(list, device.Int64))
 }

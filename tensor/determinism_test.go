@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/ferry/ferry/internal/cpu/kernel"
+	"github.com/ferry/ferry/internal/device/cpu/kernel"
 	"github.com/ferry/ferry/internal/testkit"
 	"github.com/ferry/ferry/tensor"
 )

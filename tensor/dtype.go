@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/ferry/ferry/internal/backend"
+	"github.com/ferry/ferry/internal/device"
 )
 
 // A DType is the type of a tensor's elements.
@@ -12,14 +12,14 @@ type DType uint8
 
 // The dtypes. SameDType asks To and As to leave the dtype as it is.
 const (
-	SameDType = DType(backend.SameDType)
-	Float32   = DType(backend.Float32)
-	Float64   = DType(backend.Float64)
-	Float16   = DType(backend.Float16)
-	BFloat16  = DType(backend.BFloat16)
-	Int64     = DType(backend.Int64)
-	Uint8     = DType(backend.Uint8)
-	Bool      = DType(backend.Bool)
+	SameDType = DType(device.SameDType)
+	Float32   = DType(device.Float32)
+	Float64   = DType(device.Float64)
+	Float16   = DType(device.Float16)
+	BFloat16  = DType(device.BFloat16)
+	Int64     = DType(device.Int64)
+	Uint8     = DType(device.Uint8)
+	Bool      = DType(device.Bool)
 )
 
 // ParseDType reads a name that String gives, such as "bfloat16".
@@ -37,7 +37,7 @@ func (d DType) String() string { return d.raw().String() }
 // IsFloat reports whether d is one of the four floating-point dtypes.
 func (d DType) IsFloat() bool { return d.raw().IsFloat() }
 
-func (d DType) raw() backend.DType { return backend.DType(d) }
+func (d DType) raw() device.DType { return device.DType(d) }
 
 // compute is float32 for a half, and d for another float.
 func (d DType) compute() DType { return DType(d.raw().Compute()) }

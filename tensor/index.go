@@ -3,11 +3,11 @@ package tensor
 import (
 	"slices"
 
-	"github.com/ferry/ferry/internal/backend"
+	"github.com/ferry/ferry/internal/device"
 )
 
-func (c call) index(mode backend.IndexMode, table, picked, indices *Tensor, axis int) {
-	c.Run(&backend.Index{Mode: mode, Table: table.view(), Picked: picked.view(), Indices: indices.view(), Axis: axis})
+func (c call) index(mode device.IndexMode, table, picked, indices *Tensor, axis int) {
+	c.Run(&device.Index{Mode: mode, Table: table.view(), Picked: picked.view(), Indices: indices.view(), Axis: axis})
 }
 
 func (c call) integers(indices *Tensor) {
@@ -19,11 +19,11 @@ func (c call) integers(indices *Tensor) {
 // gather fills a tensor of the given shape from the places of t that indices name.
 func (c call) gather(t, indices *Tensor, axis int, shape []int) *Tensor {
 	out := c.empty(t.DType(), shape...)
-	c.index(backend.Gather, t, out, indices, axis)
+	c.index(device.Gather, t, out, indices, axis)
 	return c.record(out, func(g *Tensor, _ int) *Tensor {
 		b := c.back(g)
 		sums := b.full(0, t.wideDType(), t.shape()...)
-		b.index(backend.ScatterAdd, sums, g, indices, axis)
+		b.index(device.ScatterAdd, sums, g, indices, axis)
 		return sums
 	}, t, indices)
 }
@@ -58,15 +58,15 @@ func (t *Tensor) Gather(axis int, indices *Tensor) *Tensor {
 // Scatter is the inverse of Gather. It returns a copy of t in which, for axis 1,
 // out[i][indices[i][j]] = src[i][j]. Where an index repeats, the last wins.
 func (t *Tensor) Scatter(axis int, indices, src *Tensor) *Tensor {
-	return t.scatter("Scatter", backend.Scatter, axis, indices, src)
+	return t.scatter("Scatter", device.Scatter, axis, indices, src)
 }
 
 // ScatterAdd is Scatter, but adds to t.
 func (t *Tensor) ScatterAdd(axis int, indices, src *Tensor) *Tensor {
-	return t.scatter("ScatterAdd", backend.ScatterAdd, axis, indices, src)
+	return t.scatter("ScatterAdd", device.ScatterAdd, axis, indices, src)
 }
 
-func (t *Tensor) scatter(op string, mode backend.IndexMode, axis int, indices, src *Tensor) *Tensor {
+func (t *Tensor) scatter(op string, mode device.IndexMode, axis int, indices, src *Tensor) *Tensor {
 	c := begin(op, t, indices, src)
 	axis = c.elementIndices(t, indices, axis)
 	if c.alike(t, src); !slices.Equal(src.shape(), indices.shape()) {
@@ -76,9 +76,9 @@ func (t *Tensor) scatter(op string, mode backend.IndexMode, axis int, indices, s
 	c.index(mode, out, src, indices, axis)
 	return c.record(out, func(g *Tensor, input int) *Tensor {
 		switch b := c.back(g); {
-		case mode == backend.ScatterAdd && input == 0:
+		case mode == device.ScatterAdd && input == 0:
 			return g
-		case mode == backend.ScatterAdd:
+		case mode == device.ScatterAdd:
 			return g.Gather(axis, indices)
 		case input == 0:
 			return g.Scatter(axis, indices, g.NewFull(0, src.shape()...))

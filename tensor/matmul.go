@@ -3,15 +3,15 @@ package tensor
 import (
 	"slices"
 
-	"github.com/ferry/ferry/internal/backend"
+	"github.com/ferry/ferry/internal/device"
 )
 
 // product multiplies matrices whose batch axes are equal.
 func (c call) product(a, b, bias *Tensor, dtype DType) *Tensor {
 	last := a.Rank() - 1
-	var room [backend.MaxRank]int
+	var room [device.MaxRank]int
 	out := c.empty(dtype, append(append(room[:0], a.shape()[:last]...), b.shape()[last])...)
-	c.Run(&backend.MatMul{Out: out.view(), A: a.view(), B: b.view(), Bias: bias.view()})
+	c.Run(&device.MatMul{Out: out.view(), A: a.view(), B: b.view(), Bias: bias.view()})
 	return out
 }
 
@@ -32,7 +32,7 @@ func (c call) rows(t *Tensor) *Tensor {
 		return t
 	}
 	last := t.Rank() - 1
-	return c.reshape(t, []int{backend.Count(t.shape()[:last]), t.shape()[last]})
+	return c.reshape(t, []int{device.Count(t.shape()[:last]), t.shape()[last]})
 }
 
 // unrows gives a matrix the leading axes of like.

@@ -1,6 +1,6 @@
 package tensor
 
-import "github.com/ferry/ferry/internal/backend"
+import "github.com/ferry/ferry/internal/device"
 
 // LayerNorm gives the last axis of x zero mean and unit variance, and then applies
 // weight and bias, either of which may be nil. eps is added to the variance.
@@ -26,7 +26,7 @@ func normalize(name string, x, weight, bias *Tensor, eps float64, center bool) *
 	c.vector("bias", bias, x.Size(-1))
 	in := c.rows(x)
 	out, stats := c.empty(x.DType(), in.shape()...), c.empty(x.DType().compute(), in.Size(0), 2)
-	op := backend.Normalize{
+	op := device.Normalize{
 		X: in.view(), Weight: weight.view(), Bias: bias.view(), Y: out.view(), Stats: stats.view(), Eps: eps, Center: center,
 	}
 	c.Run(&op)
@@ -34,9 +34,9 @@ func normalize(name string, x, weight, bias *Tensor, eps float64, center bool) *
 		b, back := c.back(g), op
 		switch input {
 		case 0:
-			back.Pass, grad = backend.InputGradient, b.empty(g.DType(), g.shape()...)
+			back.Pass, grad = device.InputGradient, b.empty(g.DType(), g.shape()...)
 		case 1:
-			back.Pass, grad = backend.WeightGradient, b.empty(weight.wideDType(), weight.shape()...)
+			back.Pass, grad = device.WeightGradient, b.empty(weight.wideDType(), weight.shape()...)
 		default:
 			return b.sumLike(g, bias)
 		}
@@ -68,30 +68,30 @@ func BatchNorm(x, weight, bias *Tensor, eps float64) (y, mean, variance *Tensor)
 		}
 		return (*Tensor)(share.Sum(c.Op, sum.core())).cast(wide)
 	}
-	perChannel := func(t *Tensor) *backend.View { return spread(t, set, x.shape()).view() }
+	perChannel := func(t *Tensor) *device.View { return spread(t, set, x.shape()).view() }
 
-	mean = everywhere(c.reduce(backend.Sum, x, set, wide)).DivScalar(n)
-	centered := c.apply(backend.Sub, wide, x.view(), perChannel(mean))
+	mean = everywhere(c.reduce(device.Sum, x, set, wide)).DivScalar(n)
+	centered := c.apply(device.Sub, wide, x.view(), perChannel(mean))
 	squares := centered.Square()
-	variance = everywhere(c.reduce(backend.Sum, squares, set, wide)).DivScalar(n)
+	variance = everywhere(c.reduce(device.Sum, squares, set, wide)).DivScalar(n)
 	squares.core().Free()
 	inverse := variance.AddScalar(eps).Sqrt().Reciprocal()
 	scale, shift := inverse, zero
 	if weight != nil {
-		scale = c.apply(backend.Mul, wide, inverse.view(), weight.view())
+		scale = c.apply(device.Mul, wide, inverse.view(), weight.view())
 	}
 	if bias != nil {
 		shift = perChannel(bias)
 	}
-	y = c.apply(backend.MulAdd, x.DType(), centered.view(), perChannel(scale), shift)
+	y = c.apply(device.MulAdd, x.DType(), centered.view(), perChannel(scale), shift)
 
 	// All three gradients come from the same two sums, Σg and Σg·x̂.
 	var summed, plain, weighted *Tensor
 	return c.record(y, func(g *Tensor, input int) *Tensor {
 		b := c.back(g)
 		if summed != g {
-			summed, plain = g, b.reduce(backend.Sum, g, set, wide)
-			weighted = b.reduce(backend.Sum, b.apply(backend.Mul, wide, centered.view(), g.view()), set, wide).Mul(inverse)
+			summed, plain = g, b.reduce(device.Sum, g, set, wide)
+			weighted = b.reduce(device.Sum, b.apply(device.Mul, wide, centered.view(), g.view()), set, wide).Mul(inverse)
 		}
 		switch input {
 		case 1:
@@ -103,7 +103,7 @@ func BatchNorm(x, weight, bias *Tensor, eps float64) (y, mean, variance *Tensor)
 		if share != nil && share.Rows == 0 {
 			return g.NewFull(0, g.shape()...)
 		}
-		correction := b.apply(backend.MulAdd, wide, centered.view(), perChannel(slope), perChannel(offset))
-		return b.apply(backend.MulAdd, g.DType(), g.view(), perChannel(scale), correction.view())
+		correction := b.apply(device.MulAdd, wide, centered.view(), perChannel(slope), perChannel(offset))
+		return b.apply(device.MulAdd, g.DType(), g.view(), perChannel(scale), correction.view())
 	}, x, weight, bias), mean, variance
 }

@@ -3,7 +3,7 @@ package tensor
 import (
 	"cmp"
 
-	"github.com/ferry/ferry/internal/backend"
+	"github.com/ferry/ferry/internal/device"
 )
 
 // PoolOptions shape the windows of a pooling. Each pair is for the height and the
@@ -42,7 +42,7 @@ func windowed(op string, x *Tensor, o PoolOptions, largest bool) *Tensor {
 		}
 		size[d] = room/o.Stride[d] + 1
 	}
-	return c.pool(x, backend.Pool{Size: o.Size, Stride: o.Stride, Padding: o.Padding}, size, largest)
+	return c.pool(x, device.Pool{Size: o.Size, Stride: o.Stride, Padding: o.Padding}, size, largest)
 }
 
 func adaptive(op string, x *Tensor, size [2]int, largest bool) *Tensor {
@@ -50,10 +50,10 @@ func adaptive(op string, x *Tensor, size [2]int, largest bool) *Tensor {
 	if c.images(x); min(size[0], size[1]) < 1 {
 		c.Fail(ErrArgument, "the size %v must be positive", size)
 	}
-	return c.pool(x, backend.Pool{}, size, largest)
+	return c.pool(x, device.Pool{}, size, largest)
 }
 
-func (c call) pool(x *Tensor, op backend.Pool, size [2]int, largest bool) *Tensor {
+func (c call) pool(x *Tensor, op device.Pool, size [2]int, largest bool) *Tensor {
 	out := c.image(x.DType(), x.Size(0), x.Size(1), size[0], size[1])
 	op.X, op.Y = x.view(), out.view()
 	if largest {
@@ -63,7 +63,7 @@ func (c call) pool(x *Tensor, op backend.Pool, size [2]int, largest bool) *Tenso
 	return c.record(out, func(g *Tensor, _ int) *Tensor {
 		b, back := c.back(g), op
 		grad := b.image(g.DType(), x.shape()...)
-		back.Pass, back.X, back.Y = backend.InputGradient, grad.view(), g.view()
+		back.Pass, back.X, back.Y = device.InputGradient, grad.view(), g.view()
 		b.Run(&back)
 		return grad
 	}, x)

@@ -5,14 +5,14 @@ import (
 	"math/bits"
 	"slices"
 
-	"github.com/ferry/ferry/internal/backend"
+	"github.com/ferry/ferry/internal/device"
 )
 
 // reduce combines the axes in set, and leaves them out of the result. Axes that are
 // not neighbours are brought to the front, which costs nothing for a channels-last
 // image. The order of the sum depends on the shape, and never on the layout.
-func (c call) reduce(fn backend.Reduction, t *Tensor, set axisSet, dtype DType) *Tensor {
-	var room [3][backend.MaxRank]int
+func (c call) reduce(fn device.Reduction, t *Tensor, set axisSet, dtype DType) *Tensor {
+	var room [3][device.MaxRank]int
 	gone, kept, shape := room[0][:0], room[1][:0], room[2][:0]
 	for axis, size := range t.shape() {
 		if set.has(axis) {
@@ -22,7 +22,7 @@ func (c call) reduce(fn backend.Reduction, t *Tensor, set axisSet, dtype DType) 
 		}
 	}
 	out := c.empty(dtype, shape...)
-	op := &backend.Reduce{Func: fn, Out: out.view(), In: t.view()}
+	op := &device.Reduce{Func: fn, Out: out.view(), In: t.view()}
 	if len(gone) > 0 && gone[len(gone)-1]-gone[0] == len(gone)-1 {
 		op.From = gone[0]
 	} else {
@@ -70,7 +70,7 @@ func (c call) sumTo(g *Tensor, shape []int, dtype DType) *Tensor {
 			set |= 1 << (extra + axis)
 		}
 	}
-	sum := c.reduce(backend.Sum, g, set, dtype)
+	sum := c.reduce(device.Sum, g, set, dtype)
 	if sum.Rank() == len(shape) {
 		return sum
 	}
@@ -100,7 +100,7 @@ func total(dtype DType) DType {
 func (t *Tensor) Sum(axes ...int) *Tensor {
 	c := begin("Sum", t)
 	set := c.reduced(t, axes)
-	return c.record(c.reduce(backend.Sum, t, set, total(t.DType())), func(g *Tensor, _ int) *Tensor {
+	return c.record(c.reduce(device.Sum, t, set, total(t.DType())), func(g *Tensor, _ int) *Tensor {
 		return spread(g, set, t.shape())
 	}, t)
 }
@@ -109,7 +109,7 @@ func (t *Tensor) Sum(axes ...int) *Tensor {
 func (t *Tensor) Mean(axes ...int) *Tensor {
 	c := beginFloat("Mean", 1, t)
 	set := c.reduced(t, axes)
-	return c.record(c.reduce(backend.Mean, t, set, t.DType()), func(g *Tensor, _ int) *Tensor {
+	return c.record(c.reduce(device.Mean, t, set, t.DType()), func(g *Tensor, _ int) *Tensor {
 		return spread(g.DivScalar(float64(count(t, set))), set, t.shape())
 	}, t)
 }
@@ -118,22 +118,22 @@ func (t *Tensor) Mean(axes ...int) *Tensor {
 func (t *Tensor) Prod(axes ...int) *Tensor {
 	c := begin("Prod", t)
 	set := c.reduced(t, axes)
-	return c.record(c.reduce(backend.Prod, t, set, total(t.DType())), func(g *Tensor, _ int) *Tensor {
+	return c.record(c.reduce(device.Prod, t, set, total(t.DType())), func(g *Tensor, _ int) *Tensor {
 		// The product of the others is zero if one of them is, and else a quotient.
 		b, wide := c.back(g), t.DType().compute()
-		isZero := b.apply(backend.Equal, wide, t.view(), zero)
-		safe := b.apply(backend.Add, wide, t.view(), isZero.view())
-		otherZeros := spread(b.reduce(backend.Sum, isZero, set, wide), set, t.shape()).Sub(isZero)
-		others := spread(b.reduce(backend.Prod, safe, set, wide), set, t.shape()).Div(safe)
-		return spread(g, set, t.shape()).Mul(b.apply(backend.Where, t.DType(), otherZeros.view(), zero, others.view()))
+		isZero := b.apply(device.Equal, wide, t.view(), zero)
+		safe := b.apply(device.Add, wide, t.view(), isZero.view())
+		otherZeros := spread(b.reduce(device.Sum, isZero, set, wide), set, t.shape()).Sub(isZero)
+		others := spread(b.reduce(device.Prod, safe, set, wide), set, t.shape()).Div(safe)
+		return spread(g, set, t.shape()).Mul(b.apply(device.Where, t.DType(), otherZeros.view(), zero, others.view()))
 	}, t)
 }
 
 // Max is Sum for the largest value, or NaN if there is one. Ties share the gradient.
-func (t *Tensor) Max(axes ...int) *Tensor { return t.extreme("Max", backend.Max, axes) }
+func (t *Tensor) Max(axes ...int) *Tensor { return t.extreme("Max", device.Max, axes) }
 
 // Min is Max for the smallest.
-func (t *Tensor) Min(axes ...int) *Tensor { return t.extreme("Min", backend.Min, axes) }
+func (t *Tensor) Min(axes ...int) *Tensor { return t.extreme("Min", device.Min, axes) }
 
 func (c call) nonEmpty(t *Tensor, set axisSet) axisSet {
 	if count(t, set) == 0 {
@@ -142,24 +142,24 @@ func (c call) nonEmpty(t *Tensor, set axisSet) axisSet {
 	return set
 }
 
-func (t *Tensor) extreme(op string, fn backend.Reduction, axes []int) *Tensor {
+func (t *Tensor) extreme(op string, fn device.Reduction, axes []int) *Tensor {
 	c := begin(op, t)
 	set := c.nonEmpty(t, c.reduced(t, axes))
 	out := c.reduce(fn, t, set, t.DType())
 	return c.record(out, func(g *Tensor, _ int) *Tensor {
 		b := c.back(g)
-		won := b.apply(backend.Equal, t.DType(), t.view(), spread(out, set, t.shape()).view())
-		return won.Mul(spread(g.Div(b.reduce(backend.Sum, won, set, t.DType())), set, t.shape()))
+		won := b.apply(device.Equal, t.DType(), t.view(), spread(out, set, t.shape()).view())
+		return won.Mul(spread(g.Div(b.reduce(device.Sum, won, set, t.DType())), set, t.shape()))
 	}, t)
 }
 
 // ArgMax returns the int64 position of the first largest value along axis.
-func (t *Tensor) ArgMax(axis int) *Tensor { return t.locate("ArgMax", backend.ArgMax, axis) }
+func (t *Tensor) ArgMax(axis int) *Tensor { return t.locate("ArgMax", device.ArgMax, axis) }
 
 // ArgMin is ArgMax for the smallest.
-func (t *Tensor) ArgMin(axis int) *Tensor { return t.locate("ArgMin", backend.ArgMin, axis) }
+func (t *Tensor) ArgMin(axis int) *Tensor { return t.locate("ArgMin", device.ArgMin, axis) }
 
-func (t *Tensor) locate(op string, fn backend.Reduction, axis int) *Tensor {
+func (t *Tensor) locate(op string, fn device.Reduction, axis int) *Tensor {
 	c := begin(op, t)
 	return c.reduce(fn, t, c.nonEmpty(t, 1<<resolve(op, axis, t.Rank())), Int64)
 }

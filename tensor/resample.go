@@ -1,6 +1,6 @@
 package tensor
 
-import "github.com/ferry/ferry/internal/backend"
+import "github.com/ferry/ferry/internal/device"
 
 // Resample reads x [batch, channels, H, W] at places [batch, 2, H′, W′], which hold a row and then a
 // column, in pixels. Between pixels it interpolates bilinearly, and outside x is zero. For a half x,
@@ -14,14 +14,14 @@ func Resample(x, places *Tensor) *Tensor {
 		c.Fail(ErrShape, "the places are %v, and must be [%d, 2, height, width]", places.shape(), x.Size(0))
 	}
 	out := c.image(x.DType(), x.Size(0), x.Size(1), places.Size(2), places.Size(3))
-	op := backend.Resample{X: x.view(), Places: places.view(), Y: out.view()}
+	op := device.Resample{X: x.view(), Places: places.view(), Y: out.view()}
 	c.Run(&op)
 	return c.record(out, func(g *Tensor, input int) (grad *Tensor) {
 		b, back := c.back(g), op
 		if input == 0 {
-			back.Pass, grad = backend.InputGradient, b.image(x.DType().compute(), x.shape()...)
+			back.Pass, grad = device.InputGradient, b.image(x.DType().compute(), x.shape()...)
 		} else {
-			back.Pass, grad = backend.WeightGradient, b.image(places.DType(), places.shape()...)
+			back.Pass, grad = device.WeightGradient, b.image(places.DType(), places.shape()...)
 		}
 		back.Y, back.Grad = g.view(), grad.view()
 		b.Run(&back)

@@ -1,8 +1,8 @@
 package tensor
 
 import (
-	"github.com/ferry/ferry/internal/backend"
 	"github.com/ferry/ferry/internal/core"
+	"github.com/ferry/ferry/internal/device"
 )
 
 // An RNG is a stream of random numbers from the Philox4x32-10 generator. Its whole
@@ -40,7 +40,7 @@ func (r *RNG) Integers(n int, shape ...int) *Tensor {
 	}
 	// Two draws of 24 bits make a fraction that is fine enough for any such n.
 	high, low := r.draw("Integers", false, shape), r.draw("Integers", false, shape)
-	fraction := begin("Integers", high).apply(backend.MulAdd, Float64, low.view(), constant(0x1p-24), high.view())
+	fraction := begin("Integers", high).apply(device.MulAdd, Float64, low.view(), constant(0x1p-24), high.view())
 	return fraction.MulScalar(float64(n)).As(SameDevice, Int64)
 }
 
@@ -57,7 +57,7 @@ func (r *RNG) Dropout(x *Tensor, p float64) *Tensor {
 	draws := r.core(c.Op).Draw(c.Call, false, x.shape())
 	threshold, scale := constant(float64(float32(p))), constant(1/(1-p))
 	drop := func(c call, t *Tensor) *Tensor {
-		return c.apply(backend.Drop, t.DType(), t.view(), draws.View(), threshold, scale)
+		return c.apply(device.Drop, t.DType(), t.view(), draws.View(), threshold, scale)
 	}
 	return c.record(drop(c, x), func(g *Tensor, _ int) *Tensor { return drop(c.back(g), g) }, x)
 }

@@ -3,8 +3,8 @@ package tensor
 import (
 	"slices"
 
-	"github.com/ferry/ferry/internal/backend"
 	"github.com/ferry/ferry/internal/core"
+	"github.com/ferry/ferry/internal/device"
 )
 
 // alias views t's storage from shift elements past t's first. Nil strides are row-major.
@@ -45,7 +45,7 @@ func (c call) reshape(t *Tensor, shape []int) *Tensor {
 
 // restride finds the strides that read a non-empty v in another shape. They exist
 // if each new axis lies within a run of old axes that is evenly spaced.
-func restride(v *backend.View, shape []int) (strides []int, ok bool) {
+func restride(v *device.View, shape []int) (strides []int, ok bool) {
 	strides = make([]int, len(shape))
 	old, left, step := len(v.Shape)-1, 1, 1 // the run has left places, step apart
 	for i := len(shape) - 1; i >= 0; i-- {
@@ -69,7 +69,7 @@ func restride(v *backend.View, shape []int) (strides []int, ok bool) {
 func (t *Tensor) Flatten(from int) *Tensor {
 	c := begin("Flatten", t)
 	from = resolve(c.Op, from, t.Rank())
-	return c.reshape(t, append(slices.Clone(t.shape()[:from]), backend.Count(t.shape()[from:])))
+	return c.reshape(t, append(slices.Clone(t.shape()[:from]), device.Count(t.shape()[from:])))
 }
 
 // Unsqueeze returns a view with new axes of size one at the given places of the result.

@@ -1,6 +1,6 @@
 package tensor
 
-import "github.com/ferry/ferry/internal/backend"
+import "github.com/ferry/ferry/internal/device"
 
 // Softmax returns eᵗ, scaled to add up to one along axis.
 func (t *Tensor) Softmax(axis int) *Tensor { return t.softmaxAlong("Softmax", axis, false) }
@@ -9,14 +9,14 @@ func (t *Tensor) Softmax(axis int) *Tensor { return t.softmaxAlong("Softmax", ax
 func (t *Tensor) LogSoftmax(axis int) *Tensor { return t.softmaxAlong("LogSoftmax", axis, true) }
 
 func (t *Tensor) softmaxAlong(op string, axis int, log bool) *Tensor {
-	c, form := beginFloat(op, 1, t), backend.Softmax{Scale: 1, Log: log}
+	c, form := beginFloat(op, 1, t), device.Softmax{Scale: 1, Log: log}
 	if resolve(op, axis, t.Rank()) == t.Rank()-1 {
 		return c.softmax(t, form)
 	}
 	return c.softmax(t.Transpose(axis, -1), form).Transpose(axis, -1)
 }
 
-func (c call) softmax(t *Tensor, op backend.Softmax) *Tensor {
+func (c call) softmax(t *Tensor, op device.Softmax) *Tensor {
 	out := c.empty(t.DType(), t.shape()...)
 	op.Out, op.X = out.view(), t.view()
 	c.Run(&op)

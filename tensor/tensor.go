@@ -3,17 +3,17 @@ package tensor
 import (
 	"slices"
 
-	"github.com/ferry/ferry/internal/backend"
 	"github.com/ferry/ferry/internal/core"
+	"github.com/ferry/ferry/internal/device"
 )
 
 // A Tensor is an array of up to twelve axes on a device. Always use it by pointer:
 // the pointer is its identity, and stays the same through To and updates.
 type Tensor core.Tensor
 
-func (t *Tensor) core() *core.Tensor  { return (*core.Tensor)(t) }
-func (t *Tensor) view() *backend.View { return t.core().View() }
-func (t *Tensor) shape() []int        { return t.core().Shape() }
+func (t *Tensor) core() *core.Tensor { return (*core.Tensor)(t) }
+func (t *Tensor) view() *device.View { return t.core().View() }
+func (t *Tensor) shape() []int       { return t.core().Shape() }
 
 // made panics for a nil or zero tensor. The shape and placement of a stale or
 // released one can still be read.
@@ -56,16 +56,16 @@ func (t *Tensor) To(device Device, dtype DType) error {
 // As returns a copy of t on device and in dtype, through which gradients flow back.
 // It converts between any dtypes: a float is truncated to an integer, and anything
 // but zero is true.
-func (t *Tensor) As(device Device, dtype DType) *Tensor {
+func (t *Tensor) As(where Device, dtype DType) *Tensor {
 	c := begin("As", t)
 	if dtype == SameDType {
 		dtype = t.DType()
 	}
 	var out *Tensor
-	if device == SameDevice || device == t.Device() {
-		out = c.apply(backend.Copy, dtype, t.view())
+	if where == SameDevice || where == t.Device() {
+		out = c.apply(device.Copy, dtype, t.view())
 	} else {
-		out = (*Tensor)(c.On(core.Device(device)).Convert(t.core(), dtype.raw()))
+		out = (*Tensor)(c.On(core.Device(where)).Convert(t.core(), dtype.raw()))
 	}
 	return c.record(out, func(g *Tensor, _ int) *Tensor {
 		if g.Device() == t.Device() && g.DType() == t.wideDType() {

@@ -50,7 +50,9 @@ func TestAccumulatedSequencesAreOneBatch(t *testing.T) {
 			return entropy(m, b).MulScalar(0.5).Add(m.Forward(b[0]).Square().Mean()).Add(m.Weight.Abs().Sum())
 		}},
 		"a masked mean": {
-			loss:   func(m *nn.Linear, b data.Batch) *T { return m.Forward(b[0]).Square().Sum(2).Mul(b[2]).Sum().Div(b[2].Sum()) },
+			loss: func(m *nn.Linear, b data.Batch) *T {
+				return m.Forward(b[0]).Square().Sum(2).Mul(b[2]).Sum().Div(b[2].Sum())
+			},
 			weight: func(b data.Batch) float64 { return b[2].Sum().Item() },
 		},
 	} {

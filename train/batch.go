@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"github.com/ferry/ferry/data"
-	"github.com/ferry/ferry/internal/collective"
+	"github.com/ferry/ferry/internal/cluster"
 	"github.com/ferry/ferry/internal/core"
-	"github.com/ferry/ferry/internal/walk"
+	"github.com/ferry/ferry/internal/state/walk"
 	"github.com/ferry/ferry/tensor"
 )
 
@@ -67,7 +67,7 @@ func (f *fitting) weigh(share data.Share, weight func(data.Batch) float64) (batc
 	}
 	b.all = b.own
 	if b.share != nil {
-		b.all = f.ranks().Total("Weight", collective.Tally{"": {b.own}})[""][0]
+		b.all = f.ranks().Total("Weight", cluster.Tally{"": {b.own}})[""][0]
 		b.share.Own, b.share.All = b.own, b.all
 	}
 	return b, nil

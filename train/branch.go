@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/ferry/ferry/internal/disk"
 	"github.com/ferry/ferry/internal/state"
+	"github.com/ferry/ferry/internal/store"
 )
 
 const abandonedName = "abandoned"
@@ -58,10 +58,10 @@ func (f *fitting) branch() (aside string, err error) {
 		return "", err
 	}
 	for _, step := range slices.Backward(later) {
-		if err := disk.Rename(f.Checkpoint(step), checkpointPath(aside, step)); err != nil {
+		if err := store.Rename(f.Checkpoint(step), checkpointPath(aside, step)); err != nil {
 			return "", err
 		}
-		if err := cmp.Or(disk.SyncFolder(aside), disk.SyncFolder(f.Dir)); err != nil {
+		if err := cmp.Or(store.SyncFolder(aside), store.SyncFolder(f.Dir)); err != nil {
 			return "", err
 		}
 	}
@@ -73,12 +73,12 @@ func (f *fitting) branch() (aside string, err error) {
 // newAbandoned makes the next numbered folder.
 func (t *Trainer) newAbandoned() (string, error) {
 	parent := filepath.Join(t.Dir, abandonedName)
-	if err := disk.MakeFolder(parent); err != nil {
+	if err := store.MakeFolder(parent); err != nil {
 		return "", err
 	}
 	for n := 1; ; n++ {
 		if dir := filepath.Join(parent, strconv.Itoa(n)); !exists(dir) {
-			return dir, disk.MakeFolder(dir)
+			return dir, store.MakeFolder(dir)
 		}
 	}
 }
@@ -90,7 +90,7 @@ func (t *Trainer) copyAside(step int) (string, error) {
 		return "", err
 	}
 	path := checkpointPath(aside, step)
-	return path, disk.Copy(t.Checkpoint(step), path)
+	return path, store.Copy(t.Checkpoint(step), path)
 }
 
 // keepOutdated comes before the present step's checkpoint is replaced.

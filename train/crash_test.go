@@ -19,7 +19,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ferry/ferry/data"
-	"github.com/ferry/ferry/internal/disk"
+	"github.com/ferry/ferry/internal/store"
 	"github.com/ferry/ferry/internal/testkit"
 	"github.com/ferry/ferry/serialize"
 	"github.com/ferry/ferry/tensor"
@@ -38,15 +38,15 @@ func requireEachStepOnce(t require.TestingT, dir string, steps int) {
 	}
 }
 
-func intercept(t *testing.T, f func(op disk.Op, path, to string, call func() error) error) (restore func()) {
+func intercept(t *testing.T, f func(op store.Op, path, to string, call func() error) error) (restore func()) {
 	var mu sync.Mutex
-	before := disk.Intercept
-	disk.Intercept = func(op disk.Op, path, to string, call func() error) error {
+	before := store.Intercept
+	store.Intercept = func(op store.Op, path, to string, call func() error) error {
 		mu.Lock()
 		defer mu.Unlock()
 		return f(op, path, to, call)
 	}
-	restore = func() { disk.Intercept = before }
+	restore = func() { store.Intercept = before }
 	t.Cleanup(restore)
 	return restore
 }
@@ -66,20 +66,20 @@ type medium struct {
 	durable int
 }
 
-func (m *medium) follow(t *testing.T, op disk.Op, path, to string) {
+func (m *medium) follow(t *testing.T, op store.Op, path, to string) {
 	name, to := filepath.Base(path), filepath.Base(to)
 	change := func(f func(map[string]*string)) { f(m.names); m.changes = append(m.changes, f) }
 	switch file := m.names[name]; {
-	case op == disk.Creating && file == nil:
+	case op == store.Creating && file == nil:
 		file = new(string)
 		change(func(names map[string]*string) { names[name] = file })
-	case op == disk.Syncing:
+	case op == store.Syncing:
 		*file = testkit.Read(t, path)
-	case op == disk.Renaming:
+	case op == store.Renaming:
 		change(func(names map[string]*string) { names[to] = file; delete(names, name) })
-	case op == disk.Removing:
+	case op == store.Removing:
 		change(func(names map[string]*string) { delete(names, name) })
-	case op == disk.SyncingFolder:
+	case op == store.SyncingFolder:
 		m.syncedNames, m.changes = maps.Clone(m.names), nil
 		for name := range m.names {
 			var step int
@@ -112,7 +112,7 @@ func (m *medium) outcomes(t *testing.T, all map[string]int) {
 
 func TestAPowerCutAtAnyCallLosesNoReportedCheckpoint(t *testing.T) {
 	m, outcomes := &medium{names: map[string]*string{}, syncedNames: map[string]*string{}}, map[string]int{}
-	restore := intercept(t, func(op disk.Op, path, to string, call func() error) error {
+	restore := intercept(t, func(op store.Op, path, to string, call func() error) error {
 		err := call()
 		m.follow(t, op, path, to)
 		m.outcomes(t, outcomes)
@@ -139,11 +139,11 @@ func TestAPowerCutAtAnyCallLosesNoReportedCheckpoint(t *testing.T) {
 }
 
 func TestEachCallFailsInTurnAndIsReported(t *testing.T) {
-	want, failed := fit(t, newRun(""), 7), map[disk.Op]bool{}
+	want, failed := fit(t, newRun(""), 7), map[store.Op]bool{}
 	for turn := 0; ; turn++ {
 		calls, durable, run := 0, 0, busyRun(t.TempDir())
 		said, ofMetrics := listen(run), false
-		restore := intercept(t, func(op disk.Op, path, to string, call func() error) error {
+		restore := intercept(t, func(op store.Op, path, to string, call func() error) error {
 			calls++
 			if calls == turn+1 {
 				failed[op] = true
@@ -184,8 +184,8 @@ func TestABackgroundSaveHoldsOneStepAlone(t *testing.T) {
 		}
 		return nil
 	}
-	intercept(t, func(op disk.Op, _, _ string, call func() error) error {
-		if op == disk.Syncing { // of the metrics, before the checkpoint is written
+	intercept(t, func(op store.Op, _, _ string, call func() error) error {
+		if op == store.Syncing { // of the metrics, before the checkpoint is written
 			<-gate
 		}
 		return call()

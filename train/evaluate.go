@@ -4,9 +4,9 @@ import (
 	"cmp"
 
 	"github.com/ferry/ferry/data"
-	"github.com/ferry/ferry/internal/collective"
+	"github.com/ferry/ferry/internal/cluster"
 	"github.com/ferry/ferry/internal/core"
-	"github.com/ferry/ferry/internal/walk"
+	"github.com/ferry/ferry/internal/state/walk"
 	"github.com/ferry/ferry/nn"
 	"github.com/ferry/ferry/tensor"
 )
@@ -43,7 +43,7 @@ func (f *fitting) evaluate() (_ map[string]float64, err error) {
 			return nil, err
 		}
 	}
-	own := collective.Tally{}
+	own := cluster.Tally{}
 	for name, sum := range all.sums {
 		own[name] = [2]float64{sum.Item(), all.weights[name]}
 	}

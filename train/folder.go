@@ -9,7 +9,7 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/ferry/ferry/internal/disk"
+	"github.com/ferry/ferry/internal/store"
 )
 
 const checkpointName = "step-%09d.safetensors"
@@ -46,7 +46,7 @@ func checkpoints(dir string) (steps []int, err error) {
 
 // lockFolder makes Dir, locks it, and removes what a save that was cut short has left.
 func (t *Trainer) lockFolder() (unlock func(), err error) {
-	if err := disk.MakeFolder(t.Dir); err != nil {
+	if err := store.MakeFolder(t.Dir); err != nil {
 		return nil, fmt.Errorf("fit: %w", err)
 	}
 	lock, locked, err := tryLock(filepath.Join(t.Dir, ".ferry.lock"))
@@ -59,8 +59,8 @@ func (t *Trainer) lockFolder() (unlock func(), err error) {
 	}
 	entries, _ := os.ReadDir(t.Dir)
 	for _, entry := range entries {
-		if disk.IsTemporary(entry.Name()) {
-			_ = disk.Remove(filepath.Join(t.Dir, entry.Name())) // one that stays does no harm
+		if store.IsTemporary(entry.Name()) {
+			_ = store.Remove(filepath.Join(t.Dir, entry.Name())) // one that stays does no harm
 		}
 	}
 	return func() { _ = lock.Close() }, nil
@@ -87,7 +87,7 @@ func prune(dir string, newest, best, keep int) error {
 	steps = slices.DeleteFunc(steps, func(step int) bool { return step > newest })
 	for _, step := range steps[min(keep, len(steps)):] {
 		if step != best {
-			err = errors.Join(err, disk.Remove(checkpointPath(dir, step)))
+			err = errors.Join(err, store.Remove(checkpointPath(dir, step)))
 		}
 	}
 	return err

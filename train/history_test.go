@@ -17,7 +17,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/ferry/ferry/internal/disk"
+	"github.com/ferry/ferry/internal/store"
 	"github.com/ferry/ferry/internal/testkit"
 	"github.com/ferry/ferry/optim"
 	"github.com/ferry/ferry/serialize"
@@ -96,7 +96,7 @@ func TestACrashWhileGoingBackLosesNoCheckpoint(t *testing.T) {
 		run, calls := fit(t, keepingAll(t.TempDir()), 8), 0
 		listen(run)
 		require.NoError(t, serialize.Load(run.Checkpoint(2), run))
-		restore := intercept(t, func(_ disk.Op, _, _ string, call func() error) error {
+		restore := intercept(t, func(_ store.Op, _, _ string, call func() error) error {
 			calls++
 			if calls >= turn {
 				return syscall.EIO

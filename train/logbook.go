@@ -5,7 +5,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/ferry/ferry/internal/metrics"
+	"github.com/ferry/ferry/internal/format/metrics"
 	"github.com/ferry/ferry/tensor"
 )
 

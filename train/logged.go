@@ -1,7 +1,7 @@
 package train
 
 import (
-	"github.com/ferry/ferry/internal/collective"
+	"github.com/ferry/ferry/internal/cluster"
 	"github.com/ferry/ferry/tensor"
 )
 
@@ -78,7 +78,7 @@ func (f *fitting) averageLogged() {
 	if f.ranks() == nil || f.at.logged == nil {
 		return
 	}
-	own := collective.Tally{}
+	own := cluster.Tally{}
 	for name, value := range f.at.logged {
 		own.Add(name, value.Item(), f.ownPortion)
 	}

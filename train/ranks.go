@@ -3,17 +3,17 @@ package train
 import (
 	"context"
 
-	"github.com/ferry/ferry/internal/collective"
+	"github.com/ferry/ferry/internal/cluster"
 	"github.com/ferry/ferry/internal/core"
 	"github.com/ferry/ferry/tensor"
 )
 
 // ranks is nil for a run of one process.
-func (t *Trainer) ranks() *collective.Group {
+func (t *Trainer) ranks() *cluster.Group {
 	if t.World.Size() == 1 {
 		return nil
 	}
-	group, _ := collective.Join() // the World has joined
+	group, _ := cluster.Join() // the World has joined
 	return group
 }
 

@@ -12,10 +12,10 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/ferry/ferry/internal/checkpoint"
-	"github.com/ferry/ferry/internal/disk"
+	"github.com/ferry/ferry/internal/format/checkpoint"
 	"github.com/ferry/ferry/internal/state"
-	"github.com/ferry/ferry/internal/walk"
+	"github.com/ferry/ferry/internal/state/walk"
+	"github.com/ferry/ferry/internal/store"
 	"github.com/ferry/ferry/serialize"
 )
 
@@ -142,7 +142,7 @@ func (t *Trainer) putAside(path string, damage error) {
 	for n := 2; exists(aside); n++ {
 		aside = path + ".damaged-" + strconv.Itoa(n)
 	}
-	if err := disk.Rename(path, aside); err != nil {
+	if err := store.Rename(path, aside); err != nil {
 		t.warn("%v; it cannot be put aside: %v", damage, err)
 		return
 	}

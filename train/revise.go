@@ -2,7 +2,7 @@ package train
 
 import (
 	"github.com/ferry/ferry/internal/state"
-	"github.com/ferry/ferry/internal/walk"
+	"github.com/ferry/ferry/internal/state/walk"
 )
 
 // internals are the methods of a Trainer that only ferry's own packages call.

@@ -5,10 +5,10 @@ import (
 	"os"
 	"time"
 
-	"github.com/ferry/ferry/internal/checkpoint"
-	"github.com/ferry/ferry/internal/metrics"
+	"github.com/ferry/ferry/internal/format/checkpoint"
+	"github.com/ferry/ferry/internal/format/metrics"
 	"github.com/ferry/ferry/internal/state"
-	"github.com/ferry/ferry/internal/walk"
+	"github.com/ferry/ferry/internal/state/walk"
 )
 
 // A saver does one thing at a time in the background.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/ferry/ferry"
 	"github.com/ferry/ferry/data"
-	"github.com/ferry/ferry/internal/walk"
+	"github.com/ferry/ferry/internal/state/walk"
 	"github.com/ferry/ferry/sched"
 	"github.com/ferry/ferry/serialize"
 	"github.com/ferry/ferry/tensor"

@@ -7,9 +7,9 @@ import (
 	"slices"
 
 	"github.com/ferry/ferry/internal/core"
-	"github.com/ferry/ferry/internal/fields"
 	"github.com/ferry/ferry/internal/state"
-	"github.com/ferry/ferry/internal/walk"
+	"github.com/ferry/ferry/internal/state/fields"
+	"github.com/ferry/ferry/internal/state/walk"
 	"github.com/ferry/ferry/optim"
 )
 

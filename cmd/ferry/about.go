@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ferry/ferry/internal/cuda"
+	"github.com/ferry/ferry/internal/device/cuda"
 	"github.com/ferry/ferry/tensor"
 )
 

@@ -3,14 +3,14 @@ package main
 import (
 	"strings"
 
-	"github.com/ferry/ferry/internal/backend"
 	"github.com/ferry/ferry/internal/core"
+	"github.com/ferry/ferry/internal/device"
 	"github.com/ferry/ferry/internal/state"
 	"github.com/ferry/ferry/tensor"
 )
 
 // cast follows the rules of To for a run, and casts everything in a file of weights.
-func cast(s *state.Snapshot, dtype backend.DType) {
+func cast(s *state.Snapshot, dtype device.DType) {
 	isOwnRun := len(optimizers(s)) > 0 && !s.Foreign
 	keepsMasters := isOwnRun && dtype.IsHalf()
 	for name, p := range s.Params {
@@ -37,7 +37,7 @@ func cast(s *state.Snapshot, dtype backend.DType) {
 	}
 }
 
-func castArray(a *state.Array, dtype backend.DType) {
+func castArray(a *state.Array, dtype device.DType) {
 	fetch := a.Fetch
 	a.DType = dtype
 	a.Fetch = func() (*core.Tensor, error) {

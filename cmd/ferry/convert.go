@@ -11,13 +11,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ferry/ferry/internal/backend"
-	"github.com/ferry/ferry/internal/checkpoint"
 	"github.com/ferry/ferry/internal/core"
-	"github.com/ferry/ferry/internal/pytorch"
-	"github.com/ferry/ferry/internal/source"
+	"github.com/ferry/ferry/internal/device"
+	"github.com/ferry/ferry/internal/format"
+	"github.com/ferry/ferry/internal/format/checkpoint"
+	"github.com/ferry/ferry/internal/format/pytorch"
+	"github.com/ferry/ferry/internal/format/widen"
 	"github.com/ferry/ferry/internal/state"
-	"github.com/ferry/ferry/internal/widen"
 	"github.com/ferry/ferry/tensor"
 )
 
@@ -80,7 +80,7 @@ func (c *conversion) run(cmd *cobra.Command, paths []string) error {
 		}
 	}
 	if dtype.IsFloat() {
-		cast(f.Snapshot, backend.DType(dtype))
+		cast(f.Snapshot, device.DType(dtype))
 	}
 	c.watchArrays(f.Snapshot)
 	if toTorch {
@@ -100,8 +100,8 @@ func (c *conversion) run(cmd *cobra.Command, paths []string) error {
 }
 
 // open reads a file's header, and leaves out what is skipped.
-func (c *conversion) open(path string, toTorch bool) (f *source.File, err error) {
-	f, err = source.Open(source.Disk, path)
+func (c *conversion) open(path string, toTorch bool) (f *format.File, err error) {
+	f, err = format.Open(format.Disk, path)
 	if err != nil {
 		return nil, err
 	}
@@ -172,7 +172,7 @@ func (c *conversion) noteUnread(s *state.Snapshot) {
 	}
 }
 
-func (c *conversion) writeTorch(path string, f *source.File) error {
+func (c *conversion) writeTorch(path string, f *format.File) error {
 	if f.Torch != nil {
 		return f.Torch.Write(path, c.skip, c.note)
 	}
@@ -194,7 +194,7 @@ func (c *conversion) writeTorch(path string, f *source.File) error {
 // formatKey is that of the metadata by which Hugging Face's loaders know whose layout the weights have.
 const formatKey = "format"
 
-func (c *conversion) writeCheckpoint(path string, f *source.File) error {
+func (c *conversion) writeCheckpoint(path string, f *format.File) error {
 	if f.Torch == nil {
 		c.noteUnread(f.Snapshot)
 	} else if err := f.Torch.KeepPickle(c.skip, c.note); err != nil {

@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ferry/ferry/internal/checkpoint"
 	"github.com/ferry/ferry/internal/core"
+	"github.com/ferry/ferry/internal/format/checkpoint"
 	"github.com/ferry/ferry/internal/state"
 	"github.com/ferry/ferry/tensor"
 )

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ferry/ferry/internal/plain"
 	"github.com/ferry/ferry/internal/state"
+	"github.com/ferry/ferry/internal/state/exactjson"
 )
 
 // words describes all that a snapshot has beside its tensors' elements, by name.
@@ -55,7 +55,7 @@ func placeholders(s *state.Snapshot) map[string]state.Placeholder {
 	return named
 }
 
-func brief(text string) string { return state.Printable(plain.Brief([]byte(text))) }
+func brief(text string) string { return state.Printable(exactjson.Brief([]byte(text))) }
 
 // ordered sorts names part by part, with layer 2 before layer 10.
 func ordered(names iter.Seq[string]) []string {

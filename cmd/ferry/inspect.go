@@ -12,8 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ferry/ferry/internal/backend"
-	"github.com/ferry/ferry/internal/source"
+	"github.com/ferry/ferry/internal/device"
+	"github.com/ferry/ferry/internal/format"
 	"github.com/ferry/ferry/internal/state"
 )
 
@@ -40,7 +40,7 @@ type tensorSummary struct {
 	Was    string `json:"stored_as,omitempty"`
 }
 
-func summarise(f *source.File) summary {
+func summarise(f *format.File) summary {
 	s := summary{
 		Format: f.Format, Step: f.Values["step"], Tensors: map[string]tensorSummary{},
 		Values: f.Values, Config: f.Config, Streams: f.Streams, Ties: f.Ties, Placeholders: f.Placeholders,
@@ -55,7 +55,7 @@ func summarise(f *source.File) summary {
 		}
 	}
 	for _, a := range f.Arrays {
-		s.Bytes += backend.Count(a.Shape) * a.DType.Size()
+		s.Bytes += device.Count(a.Shape) * a.DType.Size()
 	}
 	return s
 }

@@ -11,8 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ferry/ferry/internal/checkpoint"
-	"github.com/ferry/ferry/internal/source"
+	"github.com/ferry/ferry/internal/format"
+	"github.com/ferry/ferry/internal/format/checkpoint"
 	"github.com/ferry/ferry/internal/state"
 	"github.com/ferry/ferry/tensor"
 )
@@ -48,7 +48,7 @@ The exit status is 0 for sound or equal, 1 for damaged or different, and 2 for m
 	if !began {
 		fmt.Fprintf(messages, "usage: %s (--help says more)\n", cmd.UseLine())
 	}
-	if !began || errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) || errors.Is(err, source.ErrFolder) || errors.Is(err, tensor.ErrArgument) {
+	if !began || errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) || errors.Is(err, format.ErrFolder) || errors.Is(err, tensor.ErrArgument) {
 		return 2
 	}
 	return 1
@@ -64,8 +64,8 @@ func printable(err error) string {
 }
 
 // open reads a file's header. doubts are what PyTorch's file leaves open without a program.
-func open(path string) (f *source.File, doubts []state.Problem, err error) {
-	if f, err = source.Open(source.Disk, path); err == nil {
+func open(path string) (f *format.File, doubts []state.Problem, err error) {
+	if f, err = format.Open(format.Disk, path); err == nil {
 		if doubts, err = f.Prepare(nil, nil, state.Options{}); err != nil {
 			f.Close()
 		}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ferry/ferry/internal/checkpoint"
+	"github.com/ferry/ferry/internal/format/checkpoint"
 	"github.com/ferry/ferry/internal/state"
 )
 

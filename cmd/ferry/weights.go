@@ -9,10 +9,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ferry/ferry/internal/fields"
-	"github.com/ferry/ferry/internal/pytorch"
-	"github.com/ferry/ferry/internal/source"
+	"github.com/ferry/ferry/internal/format"
+	"github.com/ferry/ferry/internal/format/pytorch"
 	"github.com/ferry/ferry/internal/state"
+	"github.com/ferry/ferry/internal/state/fields"
 	"github.com/ferry/ferry/tensor"
 )
 
@@ -75,7 +75,7 @@ func holdsTensors(s *state.Snapshot, model string) bool {
 }
 
 // models names the model, or else each part that may be one. The root's name is "".
-func models(f *source.File) []string {
+func models(f *format.File) []string {
 	if f.Torch != nil {
 		return f.Torch.Models()
 	}
@@ -96,7 +96,7 @@ func models(f *source.File) []string {
 }
 
 // chooseModel takes a file with no optimizer for a model, unless one part of it plainly is.
-func (c *conversion) chooseModel(f *source.File) (string, error) {
+func (c *conversion) chooseModel(f *format.File) (string, error) {
 	if c.model == wholeFile {
 		return "", nil
 	}
@@ -125,7 +125,7 @@ func (c *conversion) chooseModel(f *source.File) (string, error) {
 }
 
 // keepModel makes the model the root.
-func (c *conversion) keepModel(f *source.File) error {
+func (c *conversion) keepModel(f *format.File) error {
 	model, err := c.chooseModel(f)
 	if err != nil {
 		return err

@@ -3,7 +3,7 @@ package core
 import (
 	"runtime"
 
-	"github.com/ferry/ferry/internal/backend"
+	"github.com/ferry/ferry/internal/device"
 )
 
 // A Call is one operation in progress: where it runs, and whose its results are.
@@ -71,38 +71,38 @@ func (c Call) Mismatch(t, u *Tensor) {
 }
 
 // New returns an uninitialised row-major tensor.
-func (c Call) New(dtype backend.DType, shape ...int) *Tensor { return c.NewStrided(dtype, shape, nil) }
+func (c Call) New(dtype device.DType, shape ...int) *Tensor { return c.NewStrided(dtype, shape, nil) }
 
 // NewStrided is New for another dense layout.
-func (c Call) NewStrided(dtype backend.DType, shape, strides []int) *Tensor {
-	if dtype == backend.SameDType || dtype > backend.Bool {
+func (c Call) NewStrided(dtype device.DType, shape, strides []int) *Tensor {
+	if dtype == device.SameDType || dtype > device.Bool {
 		c.Fail(ErrArgument, "%s is not a dtype of elements", dtype)
 	}
 	return over(newStorage(c.Op, c.site, c.scope, dtype, Count(c.Op, shape)), c.scope, 0, shape, strides)
 }
 
 // Full returns a row-major tensor of one value.
-func (c Call) Full(value float64, dtype backend.DType, shape ...int) *Tensor {
+func (c Call) Full(value float64, dtype device.DType, shape ...int) *Tensor {
 	t := c.New(dtype, shape...)
-	c.Copy(t.View(), &backend.View{Value: value})
+	c.Copy(t.View(), &device.View{Value: value})
 	return t
 }
 
 // Run queues op, which keeps the storage of its operands alive until then.
-func (c Call) Run(op backend.Op) {
+func (c Call) Run(op device.Op) {
 	err := c.site.backend.Run(op)
 	runtime.KeepAlive(op)
 	Must(c.Op, err)
 }
 
 // Copy converts and broadcasts src into dst.
-func (c Call) Copy(dst, src *backend.View) {
-	c.Run(&backend.Map{Func: backend.Copy, Out: dst, In: [4]*backend.View{src}})
+func (c Call) Copy(dst, src *device.View) {
+	c.Run(&device.Map{Func: device.Copy, Out: dst, In: [4]*device.View{src}})
 }
 
 // AddTo adds src to dst in place.
-func (c Call) AddTo(dst, src *backend.View) {
-	c.Run(&backend.Map{Func: backend.Add, Out: dst, In: [4]*backend.View{dst, src}})
+func (c Call) AddTo(dst, src *device.View) {
+	c.Run(&device.Map{Func: device.Add, Out: dst, In: [4]*device.View{dst, src}})
 }
 
 // Device is where c's results go.

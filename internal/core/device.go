@@ -5,9 +5,9 @@ import (
 	"strconv"
 	"sync"
 
-	"github.com/ferry/ferry/internal/backend"
-	"github.com/ferry/ferry/internal/cpu"
-	"github.com/ferry/ferry/internal/cuda"
+	"github.com/ferry/ferry/internal/device"
+	"github.com/ferry/ferry/internal/device/cpu"
+	"github.com/ferry/ferry/internal/device/cuda"
 )
 
 type deviceKind uint8
@@ -49,11 +49,11 @@ func (d Device) Asynchronous() bool { return d.kind == cudaKind }
 // A site is a device that is open.
 type site struct {
 	name    Device
-	backend backend.Backend
+	backend device.Backend
 	pool    pool
 }
 
-func newSite(name Device, b backend.Backend) *site {
+func newSite(name Device, b device.Backend) *site {
 	return &site{name: name, backend: b, pool: pool{backend: b}}
 }
 
@@ -132,14 +132,14 @@ func (d Device) Wait() error {
 }
 
 // CheckPlacement reports whether tensors can be moved to device and cast to dtype.
-func CheckPlacement(device Device, dtype backend.DType) error {
-	if dtype != backend.SameDType && !dtype.IsFloat() {
+func CheckPlacement(where Device, dtype device.DType) error {
+	if dtype != device.SameDType && !dtype.IsFloat() {
 		return fmt.Errorf("%w: To casts between float dtypes, and %s is not one (As makes a copy in any dtype)",
 			ErrArgument, dtype)
 	}
-	if device == (Device{}) {
+	if where == (Device{}) {
 		return nil
 	}
-	_, err := open(device)
+	_, err := open(where)
 	return err
 }

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/ferry/ferry/internal/backend"
+	"github.com/ferry/ferry/internal/device"
 )
 
 // The kinds of fault. Package tensor documents them.
@@ -17,8 +17,8 @@ var (
 	ErrNoDevice    = errors.New("no such device")
 	ErrOverflow    = errors.New("value too large")
 	ErrNotFinite   = errors.New("not finite")
-	ErrIndex       = backend.ErrIndex
-	ErrOutOfMemory = backend.ErrOutOfMemory
+	ErrIndex       = device.ErrIndex
+	ErrOutOfMemory = device.ErrOutOfMemory
 )
 
 // An Error is a fault in the operation or constructor Op.

@@ -4,15 +4,15 @@ import (
 	"runtime"
 	"slices"
 
-	"github.com/ferry/ferry/internal/backend"
-	"github.com/ferry/ferry/internal/cpu"
-	"github.com/ferry/ferry/internal/cuda"
+	"github.com/ferry/ferry/internal/device"
+	"github.com/ferry/ferry/internal/device/cpu"
+	"github.com/ferry/ferry/internal/device/cuda"
 )
 
 // Over returns a tensor on the host whose elements are bytes, which another library goes on seeing.
-func Over(bytes []byte, dtype backend.DType, shape []int) *Tensor {
+func Over(bytes []byte, dtype device.DType, shape []int) *Tensor {
 	memory := host.backend.(*cpu.Backend).Wrap(bytes)
-	s := &storage{Buffer: backend.Buffer{Memory: memory, DType: dtype}, site: host, count: backend.Count(shape), block: &block{memory: memory, shared: true}}
+	s := &storage{Buffer: device.Buffer{Memory: memory, DType: dtype}, site: host, count: device.Count(shape), block: &block{memory: memory, shared: true}}
 	return over(s, nil, 0, shape, nil)
 }
 

@@ -5,7 +5,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/ferry/ferry/internal/backend"
+	"github.com/ferry/ferry/internal/device"
 )
 
 // A Guard is a trainer's part in the updates of its parameters.
@@ -97,20 +97,20 @@ func (j *Journal) Forget() {
 
 // Undo takes the writes so far back.
 func (j *Journal) Undo() {
-	j.revert(func(c Call, now, before *backend.View) { c.Copy(now, before) })
+	j.revert(func(c Call, now, before *device.View) { c.Copy(now, before) })
 	j.Forget()
 }
 
 // UndoIf takes the writes so far back if condition, which is one bool, is true. It does not wait for the device.
 func (j *Journal) UndoIf(condition *Tensor) {
-	j.revert(func(c Call, now, before *backend.View) {
-		local := c.Convert(condition, backend.Bool)
+	j.revert(func(c Call, now, before *device.View) {
+		local := c.Convert(condition, device.Bool)
 		defer local.Free()
-		c.Run(&backend.Map{Func: backend.Where, Out: now, In: [4]*backend.View{local.View(), before, now}})
+		c.Run(&device.Map{Func: device.Where, Out: now, In: [4]*device.View{local.View(), before, now}})
 	})
 }
 
-func (j *Journal) revert(restore func(c Call, now, before *backend.View)) {
+func (j *Journal) revert(restore func(c Call, now, before *device.View)) {
 	const op = "Undo"
 	j.mu.Lock()
 	defer j.mu.Unlock()

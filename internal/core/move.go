@@ -6,7 +6,7 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/ferry/ferry/internal/backend"
+	"github.com/ferry/ferry/internal/device"
 )
 
 // An Item is a tensor to be moved, and what its field's tag says about it.
@@ -49,7 +49,7 @@ func (s *staging) abandon() {
 }
 
 // convert stages a row-major copy of t.
-func (s *staging) convert(t *Tensor, to *site, dtype backend.DType) *storage {
+func (s *staging) convert(t *Tensor, to *site, dtype device.DType) *storage {
 	checkRange(s.op, t, dtype)
 	c := Call{Op: s.op, site: to}
 	out := c.New(dtype, t.Shape()...)
@@ -59,24 +59,24 @@ func (s *staging) convert(t *Tensor, to *site, dtype backend.DType) *storage {
 }
 
 // roundsToInfinity is the least magnitude that overflows each dtype.
-var roundsToInfinity = map[backend.DType]float64{
-	backend.Float16:  65520,
-	backend.BFloat16: 0x1.ffp127,
-	backend.Float32:  0x1.ffffffp127,
-	backend.Float64:  math.Inf(1),
+var roundsToInfinity = map[device.DType]float64{
+	device.Float16:  65520,
+	device.BFloat16: 0x1.ffp127,
+	device.Float32:  0x1.ffffffp127,
+	device.Float64:  math.Inf(1),
 }
 
 // checkRange panics if a finite value of t would become infinite in dtype.
-func checkRange(op string, t *Tensor, dtype backend.DType) {
+func checkRange(op string, t *Tensor, dtype device.DType) {
 	limit := roundsToInfinity[dtype]
 	if !dtype.IsFloat() || limit >= roundsToInfinity[t.DType()] || t.view.Len() == 0 {
 		return
 	}
 	c := Call{Op: op, site: t.storage.site}
-	largest := c.New(backend.Float64)
+	largest := c.New(device.Float64)
 	defer largest.Free()
-	c.Run(&backend.Reduce{Func: backend.MaxFinite, Out: largest.View(), In: t.View(), To: len(t.Shape())})
-	largest.Read(op, backend.Float64, func(bytes []byte) {
+	c.Run(&device.Reduce{Func: device.MaxFinite, Out: largest.View(), In: t.View(), To: len(t.Shape())})
+	largest.Read(op, device.Float64, func(bytes []byte) {
 		if x := *(*float64)(unsafe.Pointer(&bytes[0])); x >= limit {
 			Fail(op, ErrOverflow, "%g does not fit in %s", x, dtype)
 		}
@@ -84,12 +84,12 @@ func checkRange(op string, t *Tensor, dtype backend.DType) {
 }
 
 // Move moves and casts the items in place, or else changes nothing.
-func Move(items []Item, device Device, dtype backend.DType) error {
-	target := device.String() + ", " + dtype.String()
+func Move(items []Item, where Device, dtype device.DType) error {
+	target := where.String() + ", " + dtype.String()
 	switch {
-	case dtype == backend.SameDType:
-		target = device.String()
-	case device == Device{}:
+	case dtype == device.SameDType:
+		target = where.String()
+	case where == Device{}:
 		target = dtype.String()
 	}
 	refuse := func(name string, err error) error {
@@ -101,7 +101,7 @@ func Move(items []Item, device Device, dtype backend.DType) error {
 		}
 		return fmt.Errorf("move %sto %s: %w; nothing was changed", name, target, err)
 	}
-	if err := CheckPlacement(device, dtype); err != nil {
+	if err := CheckPlacement(where, dtype); err != nil {
 		return refuse("", err)
 	}
 	s := staging{op: "To"}
@@ -111,7 +111,7 @@ func Move(items []Item, device Device, dtype backend.DType) error {
 		}
 	}
 	for _, f := range families(items) {
-		if err := Try(func() { s.move(f, device, dtype) }); err != nil {
+		if err := Try(func() { s.move(f, where, dtype) }); err != nil {
 			s.abandon()
 			return refuse(f.name, err)
 		}
@@ -160,9 +160,9 @@ func families(items []Item) []*family {
 }
 
 // castTo is the dtype that a tensor takes when the run is cast to want.
-func castTo(have, want backend.DType, wide bool) backend.DType {
+func castTo(have, want device.DType, wide bool) device.DType {
 	switch {
-	case !have.IsFloat() || want == backend.SameDType:
+	case !have.IsFloat() || want == device.SameDType:
 		return have
 	case wide && want.IsHalf():
 		return have.Compute()
@@ -170,9 +170,9 @@ func castTo(have, want backend.DType, wide bool) backend.DType {
 	return want
 }
 
-func (s *staging) move(f *family, device Device, dtype backend.DType) {
+func (s *staging) move(f *family, where Device, dtype device.DType) {
 	old := f.old
-	to := Call{Op: s.op, site: old.site}.On(device).site
+	to := Call{Op: s.op, site: old.site}.On(where).site
 	dtype = castTo(old.DType, dtype, f.wide)
 	if to == old.site && dtype == old.DType {
 		return
@@ -213,7 +213,7 @@ func (s *storage) exact() *storage {
 }
 
 // recast is convert for a family's elements. If those of a derived tensor are rounded, the result keeps an origin.
-func (s *staging) recast(f *family, exact *Tensor, to *site, dtype backend.DType) *storage {
+func (s *staging) recast(f *family, exact *Tensor, to *site, dtype device.DType) *storage {
 	heir := s.convert(exact, to, dtype)
 	rounds := dtype != exact.DType() && dtype.Size() <= exact.DType().Size()
 	keepsOrigin := f.old.origin != nil || f.derived && f.old.param == nil
@@ -228,7 +228,7 @@ func (s *staging) recast(f *family, exact *Tensor, to *site, dtype backend.DType
 }
 
 // succeed stages new storage for a whole family, with a master if wide differs from dtype.
-func (s *staging) succeed(f *family, to *site, dtype, wide backend.DType) {
+func (s *staging) succeed(f *family, to *site, dtype, wide device.DType) {
 	old, source := f.old, f.old.wide()
 	var full, rounded *storage
 	if source.site != to || source.DType != wide {

@@ -3,7 +3,7 @@ package core
 import (
 	"slices"
 
-	"github.com/ferry/ferry/internal/backend"
+	"github.com/ferry/ferry/internal/device"
 )
 
 // MakeParam marks t trainable. It leaves its graph and scope, and a view gets
@@ -18,7 +18,7 @@ func (t *Tensor) MakeParam() {
 			t.point(c.Convert(t, t.DType()).storage, 0, slices.Clone(t.Shape()), nil)
 		}
 		if t.DType().IsHalf() {
-			t.storage.master = c.Convert(t, backend.Float32).storage
+			t.storage.master = c.Convert(t, device.Float32).storage
 		}
 		t.storage.keep()
 		t.storage.origin = nil
@@ -64,7 +64,7 @@ func (t *Tensor) Wide() *Tensor {
 }
 
 // WideDType is the dtype of t's master, or else of t.
-func (t *Tensor) WideDType() backend.DType { return t.storage.wide().DType }
+func (t *Tensor) WideDType() device.DType { return t.storage.wide().DType }
 
 // Written follows a write to t.Wide(): it rounds the master's values into t, and
 // ends the graphs that read the earlier ones.

@@ -10,7 +10,7 @@ import (
 	"time"
 	"weak"
 
-	"github.com/ferry/ferry/internal/backend"
+	"github.com/ferry/ferry/internal/device"
 )
 
 // An anchor is a field of whatever owns a block. Once the collector has found the
@@ -19,7 +19,7 @@ type anchor struct{ _ byte }
 
 // A block is device memory that is either idle in a bin or lent to an owner.
 type block struct {
-	memory backend.Memory
+	memory device.Memory
 	class  int
 	lent   bool
 	// shared marks host memory that another library sees too. It is the collector's, and never goes back to a bin.
@@ -41,7 +41,7 @@ type bin struct {
 // left alone, those would pile up until they matched the size of the pool.
 type pool struct {
 	sync.Mutex
-	backend backend.Backend
+	backend device.Backend
 	blocks  []*block
 	bins    map[int]*bin
 
@@ -94,8 +94,8 @@ func (p *pool) take(bytes int, owner weak.Pointer[anchor]) (*block, error) {
 // lasting owns the blocks that a back end has borrowed, which only it gives back.
 var lasting = NewScope(false)
 
-// lend is a backend.Lender.
-func (p *pool) lend(bytes int) (backend.Memory, func(), error) {
+// lend is a device.Lender.
+func (p *pool) lend(bytes int) (device.Memory, func(), error) {
 	b, err := p.take(bytes, lasting.self)
 	if err != nil {
 		return nil, nil, err
@@ -122,7 +122,7 @@ func (p *pool) grow(class int) (*block, error) {
 		p.trim(true)
 	}
 	memory, err := p.backend.Alloc(class)
-	if errors.Is(err, backend.ErrOutOfMemory) {
+	if errors.Is(err, device.ErrOutOfMemory) {
 		p.collect()
 		if b := p.reuse(class); b != nil {
 			return b, nil

@@ -3,7 +3,7 @@ package core
 import (
 	"slices"
 
-	"github.com/ferry/ferry/internal/backend"
+	"github.com/ferry/ferry/internal/device"
 )
 
 // A Restore gives many tensors new contents at once. Its methods panic with an
@@ -33,7 +33,7 @@ func (r *Restore) Abandon() {
 func (r *Restore) Later(change func()) { r.later(change) }
 
 // adopt returns src's elements as storage at a site, without a copy if they are there.
-func (r *Restore) adopt(src *Tensor, at *site, dtype backend.DType) *storage {
+func (r *Restore) adopt(src *Tensor, at *site, dtype device.DType) *storage {
 	if at != host || src.DType() != dtype || src.isView {
 		return r.convert(src, at, dtype)
 	}
@@ -41,14 +41,14 @@ func (r *Restore) adopt(src *Tensor, at *site, dtype backend.DType) *storage {
 }
 
 // Create returns src's elements as a new tensor.
-func (r *Restore) Create(src *Tensor, device Device, dtype backend.DType) *Tensor {
-	return over(r.adopt(src, At(r.op, device).site, dtype), nil, 0, src.Shape(), nil)
+func (r *Restore) Create(src *Tensor, where Device, dtype device.DType) *Tensor {
+	return over(r.adopt(src, At(r.op, where).site, dtype), nil, 0, src.Shape(), nil)
 }
 
 // Fill overwrites t, which becomes dtype. A half parameter gets src as its master,
 // at src's own width. Where possible t keeps its storage, so that its views stay
 // valid and a device needs no room for a second copy.
-func (r *Restore) Fill(t, src *Tensor, dtype backend.DType) {
+func (r *Restore) Fill(t, src *Tensor, dtype device.DType) {
 	s := t.storage
 	switch {
 	case t.IsParam() && s.master != nil:
@@ -111,7 +111,7 @@ func (r *Restore) overwrite(s *storage, src *Tensor) {
 }
 
 // SetGrad gives t, once filled, the pending gradient src, or none if src is nil.
-func (r *Restore) SetGrad(t, src *Tensor, wide backend.DType) {
+func (r *Restore) SetGrad(t, src *Tensor, wide device.DType) {
 	if src != nil {
 		src = r.Create(src, t.Device(), wide)
 	}
@@ -133,4 +133,4 @@ func (r *Restore) Link(t, base *Tensor, offset int, shape, strides []int) {
 func (t *Tensor) IsBase() bool { return !t.isView && t.compact() }
 
 // StorageID is equal for tensors that share their elements.
-func (t *Tensor) StorageID() *backend.Buffer { return t.view.Buffer }
+func (t *Tensor) StorageID() *device.Buffer { return t.view.Buffer }

@@ -3,7 +3,7 @@ package core
 import (
 	"sync/atomic"
 
-	"github.com/ferry/ferry/internal/backend"
+	"github.com/ferry/ferry/internal/device"
 )
 
 // An RNG is a Philox stream: a key, and the count of the blocks that have been used.
@@ -60,8 +60,8 @@ func (r *RNG) Draw(c Call, normal bool, shape []int) *Tensor {
 	if first%4 != 0 {
 		drawn = []int{first%4 + n}
 	}
-	out := c.New(backend.Float32, drawn...)
-	c.Run(&backend.Random{Out: out.View(), Key: r.seed, Block: r.blocks.Add(blocks) - blocks + uint64(first/4), Normal: normal})
+	out := c.New(device.Float32, drawn...)
+	c.Run(&device.Random{Out: out.View(), Key: r.seed, Block: r.blocks.Add(blocks) - blocks + uint64(first/4), Normal: normal})
 	if first%4 != 0 {
 		return out.Alias(first%4, shape, nil)
 	}

@@ -3,7 +3,7 @@ package core
 import (
 	"cmp"
 
-	"github.com/ferry/ferry/internal/backend"
+	"github.com/ferry/ferry/internal/device"
 )
 
 // A Share says that a scope's batch is Rows samples of a global one of Total, from First on. A rank that
@@ -71,9 +71,9 @@ func (s *Share) Count(op string, n int) int {
 // Sum returns the sum of t over the ranks that have samples, as a float64 constant in t's scope.
 func (s *Share) Sum(op string, t *Tensor) *Tensor {
 	c := Begin(op, t)
-	sum := c.Convert(t, backend.Float64)
+	sum := c.Convert(t, device.Float64)
 	if s.Rows == 0 {
-		c.Copy(sum.View(), &backend.View{})
+		c.Copy(sum.View(), &device.View{})
 	}
 	s.Ranks.Add(op, []*Tensor{sum}, 1)
 	return sum

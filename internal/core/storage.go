@@ -4,12 +4,12 @@ import (
 	"sync/atomic"
 	"weak"
 
-	"github.com/ferry/ferry/internal/backend"
+	"github.com/ferry/ferry/internal/device"
 )
 
 // A storage is the elements that a tensor and its views share.
 type storage struct {
-	backend.Buffer
+	device.Buffer
 	anchor anchor
 	site   *site
 	block  *block // nil once released or moved
@@ -34,7 +34,7 @@ type storage struct {
 	unwritten atomic.Bool
 }
 
-func newStorage(op string, at *site, scope *Scope, dtype backend.DType, count int) *storage {
+func newStorage(op string, at *site, scope *Scope, dtype device.DType, count int) *storage {
 	s := &storage{site: at, count: count, scope: scope}
 	var owner weak.Pointer[anchor]
 	if scope != nil {
@@ -44,7 +44,7 @@ func newStorage(op string, at *site, scope *Scope, dtype backend.DType, count in
 	}
 	b, err := at.pool.take(count*dtype.Size(), owner)
 	Must(op, err)
-	s.block, s.Buffer = b, backend.Buffer{Memory: b.memory, DType: dtype}
+	s.block, s.Buffer = b, device.Buffer{Memory: b.memory, DType: dtype}
 	if scope != nil {
 		scope.add(s)
 	}

@@ -4,12 +4,12 @@ import (
 	"math"
 	"slices"
 
-	"github.com/ferry/ferry/internal/backend"
+	"github.com/ferry/ferry/internal/device"
 )
 
 // A Tensor is a view of a storage, with its place in a graph and a scope.
 type Tensor struct {
-	view    backend.View
+	view    device.View
 	dims    [8]int // room for the shape and strides of up to four axes
 	storage *storage
 	scope   *Scope
@@ -35,10 +35,10 @@ func (t *Tensor) point(s *storage, offset int, shape, strides []int) {
 		dims = make([]int, 2*rank)
 	}
 	t.storage = s
-	t.view = backend.View{Buffer: &s.Buffer, Offset: offset, Shape: dims[:rank:rank], Strides: dims[rank : 2*rank]}
+	t.view = device.View{Buffer: &s.Buffer, Offset: offset, Shape: dims[:rank:rank], Strides: dims[rank : 2*rank]}
 	copy(t.view.Shape, shape)
 	if strides == nil {
-		backend.RowMajor(t.view.Strides, shape)
+		device.RowMajor(t.view.Strides, shape)
 	} else {
 		copy(t.view.Strides, strides)
 	}
@@ -49,8 +49,8 @@ const MaxElements = min(1<<40, math.MaxInt/8)
 
 // Count checks a shape and returns its number of elements.
 func Count(op string, shape []int) int {
-	if len(shape) > backend.MaxRank {
-		Fail(op, ErrShape, "%d axes are more than the limit of %d", len(shape), backend.MaxRank)
+	if len(shape) > device.MaxRank {
+		Fail(op, ErrShape, "%d axes are more than the limit of %d", len(shape), device.MaxRank)
 	}
 	room := MaxElements
 	for _, size := range shape {
@@ -61,7 +61,7 @@ func Count(op string, shape []int) int {
 			Fail(op, ErrShape, "%v has more than %d elements", slices.Clone(shape), MaxElements)
 		}
 	}
-	return backend.Count(shape)
+	return device.Count(shape)
 }
 
 // Usable returns the reason why t cannot be read, if there is one.
@@ -80,7 +80,7 @@ func (t *Tensor) Check(op string) {
 }
 
 // View is t as an operand, or nil for a nil t. The caller must not change it.
-func (t *Tensor) View() *backend.View {
+func (t *Tensor) View() *device.View {
 	if t == nil {
 		return nil
 	}
@@ -88,16 +88,16 @@ func (t *Tensor) View() *backend.View {
 }
 
 // Shape is not a copy.
-func (t *Tensor) Shape() []int         { return t.view.Shape }
-func (t *Tensor) DType() backend.DType { return t.storage.DType }
-func (t *Tensor) Device() Device       { return t.storage.site.name }
+func (t *Tensor) Shape() []int        { return t.view.Shape }
+func (t *Tensor) DType() device.DType { return t.storage.DType }
+func (t *Tensor) Device() Device      { return t.storage.site.name }
 
 // Placement describes t for an error message.
 func (t *Tensor) Placement() string { return t.DType().String() + " on " + t.Device().String() }
 
 // Alias returns a view of t's storage that is outside any graph.
 func (t *Tensor) Alias(offset int, shape, strides []int) *Tensor {
-	if backend.Count(shape) == 0 {
+	if device.Count(shape) == 0 {
 		offset = 0
 	}
 	view := over(t.storage, t.scope, offset, shape, strides)

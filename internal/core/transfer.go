@@ -3,13 +3,13 @@ package core
 import (
 	"runtime"
 
-	"github.com/ferry/ferry/internal/backend"
-	"github.com/ferry/ferry/internal/cpu"
+	"github.com/ferry/ferry/internal/device"
+	"github.com/ferry/ferry/internal/device/cpu"
 )
 
 // Convert returns a row-major copy of t in dtype, on c's device. Between devices
 // the cast happens on the host, so it takes no device memory.
-func (c Call) Convert(t *Tensor, dtype backend.DType) *Tensor {
+func (c Call) Convert(t *Tensor, dtype device.DType) *Tensor {
 	out := c.New(dtype, t.Shape()...)
 	c.write(out, t)
 	return out
@@ -53,7 +53,7 @@ func (t *Tensor) HostBytes() []byte {
 
 // Read lends use the elements of t, in row-major order and in dtype. It copies
 // only if they are not on the host in that form.
-func (t *Tensor) Read(op string, dtype backend.DType, use func([]byte)) {
+func (t *Tensor) Read(op string, dtype device.DType, use func([]byte)) {
 	t.Check(op)
 	if t.storage.site != host || t.DType() != dtype || !t.view.Contiguous() {
 		t = Call{Op: op, site: host}.Convert(t, dtype)
@@ -64,7 +64,7 @@ func (t *Tensor) Read(op string, dtype backend.DType, use func([]byte)) {
 }
 
 // FromBytes returns a tensor on the CPU whose elements fill has written.
-func FromBytes(op string, dtype backend.DType, shape []int, fill func([]byte)) *Tensor {
+func FromBytes(op string, dtype device.DType, shape []int, fill func([]byte)) *Tensor {
 	t := At(op, CPU).New(dtype, shape...)
 	fill(t.HostBytes())
 	return t

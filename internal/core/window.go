@@ -3,7 +3,7 @@ package core
 import (
 	"slices"
 
-	"github.com/ferry/ferry/internal/backend"
+	"github.com/ferry/ferry/internal/device"
 )
 
 // A Window is the Rule of a view of the positions From up to To along an axis of its one input. The engine
@@ -41,7 +41,7 @@ func (p *pass) finish(s *stop) {
 	if w := s.written; w != nil {
 		for _, rest := range []Window{{w.Axis, 0, w.From}, {w.Axis, w.To, s.grad.Shape()[w.Axis]}} {
 			if rest.From < rest.To {
-				Begin(backward, s.grad).Copy(rest.Of(s.grad).View(), &backend.View{})
+				Begin(backward, s.grad).Copy(rest.Of(s.grad).View(), &device.View{})
 			}
 		}
 		s.written = nil

@@ -2,8 +2,8 @@
 package grads
 
 import (
-	"github.com/ferry/ferry/internal/backend"
 	"github.com/ferry/ferry/internal/core"
+	"github.com/ferry/ferry/internal/device"
 	"github.com/ferry/ferry/tensor"
 )
 
@@ -26,18 +26,18 @@ func Owned(params []*core.Tensor) []*core.Tensor {
 }
 
 // Squares returns the sum of the squares of each tensor, which is a gradient or a master, in float64 on device.
-func Squares(scope *tensor.Scope, device tensor.Device, tensors []*core.Tensor) *tensor.Tensor {
+func Squares(scope *tensor.Scope, where tensor.Device, tensors []*core.Tensor) *tensor.Tensor {
 	var parts []*tensor.Tensor
 	for len(tensors) > 0 {
-		op, first := &backend.Squares{}, tensors[0]
+		op, first := &device.Squares{}, tensors[0]
 		for ; len(tensors) > 0 && tensors[0].Device() == first.Device() && tensors[0].DType() == first.DType(); tensors = tensors[1:] {
 			op.In = append(op.In, tensors[0].View())
 		}
 		c := core.Begin("Squares", (*core.Scope)(scope).Attach(first))
-		out := c.New(backend.Float64, len(op.In))
+		out := c.New(device.Float64, len(op.In))
 		op.Out = out.View()
 		c.Run(op)
-		parts = append(parts, On(device, (*tensor.Tensor)(out)))
+		parts = append(parts, On(where, (*tensor.Tensor)(out)))
 	}
 	if len(parts) == 1 {
 		return parts[0]
@@ -62,24 +62,24 @@ func ClipFactor(norm *tensor.Tensor, limit float64) *tensor.Tensor {
 func Scale(grads []*core.Tensor, factor *tensor.Tensor) {
 	like := factor
 	for _, g := range grads {
-		if device, dtype := tensor.Device(g.Device()), tensor.DType(g.DType()); like.Device() != device || like.DType() != dtype {
-			like = factor.As(device, dtype)
+		if where, dtype := tensor.Device(g.Device()), tensor.DType(g.DType()); like.Device() != where || like.DType() != dtype {
+			like = factor.As(where, dtype)
 		}
-		InPlace(g, backend.Mul, g.View(), (*core.Tensor)(like).View())
+		InPlace(g, device.Mul, g.View(), (*core.Tensor)(like).View())
 	}
 }
 
 // Clamp limits each element of each gradient to ±limit.
 func Clamp(grads []*core.Tensor, limit float64) {
 	for _, g := range grads {
-		InPlace(g, backend.Clamp, g.View(), &backend.View{Value: -limit}, &backend.View{Value: limit})
+		InPlace(g, device.Clamp, g.View(), &device.View{Value: -limit}, &device.View{Value: limit})
 	}
 }
 
 // InPlace writes fn of the inputs to t, or to its master. It needs no memory.
-func InPlace(t *core.Tensor, fn backend.Func, in ...*backend.View) {
+func InPlace(t *core.Tensor, fn device.Func, in ...*device.View) {
 	const op = "Step"
-	m := &backend.Map{Func: fn, Out: t.Wide().View()}
+	m := &device.Map{Func: fn, Out: t.Wide().View()}
 	copy(m.In[:], in)
 	core.Begin(op, t).Run(m)
 	t.Written(op)

@@ -7,9 +7,9 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/ferry/ferry/internal/fields"
-	"github.com/ferry/ferry/internal/plain"
-	"github.com/ferry/ferry/internal/walk"
+	"github.com/ferry/ferry/internal/state/exactjson"
+	"github.com/ferry/ferry/internal/state/fields"
+	"github.com/ferry/ferry/internal/state/walk"
 )
 
 // A Pinner has config that a load must not set, even if the run has changed it, because more of the struct
@@ -19,19 +19,19 @@ type Pinner interface{ PinnedConfig() fields.Patterns }
 func (r *restoration) matchConfig(slot walk.Slot) {
 	name, theirs, ok := find(r, r.Config, slot)
 	r.takers[name] = slot.Name
-	ours, err := plain.EncodeConfig(slot.Value)
+	ours, err := exactjson.EncodeConfig(slot.Value)
 	if err != nil {
 		r.problem(slot.Name, "%v", err)
 		return
 	}
-	if plain.Equal(ours, theirs) {
+	if exactjson.Equal(ours, theirs) {
 		return
 	}
-	zero, _ := plain.Encode(reflect.New(slot.Value.Type()).Elem())
-	if r.Foreign && (!ok || ours == nil && plain.Equal(zero, theirs)) {
+	zero, _ := exactjson.Encode(reflect.New(slot.Value.Type()).Elem())
+	if r.Foreign && (!ok || ours == nil && exactjson.Equal(zero, theirs)) {
 		return
 	}
-	theirWord, ourWord := cmp.Or(plain.Brief(theirs), plain.Brief(zero)), cmp.Or(plain.Brief(ours), plain.Brief(zero))
+	theirWord, ourWord := cmp.Or(exactjson.Brief(theirs), exactjson.Brief(zero)), cmp.Or(exactjson.Brief(ours), exactjson.Brief(zero))
 	switch {
 	case r.isMade(slot.Name) && r.setConfig(slot, theirs):
 		r.created = append(r.created, slot.Name)
@@ -53,11 +53,11 @@ func (r *restoration) runChanged(name string, ours json.RawMessage) bool {
 		ours = absentMark
 	}
 	original := r.Original[r.stored(name)]
-	return original != nil && plain.Equal(original, ours)
+	return original != nil && exactjson.Equal(original, ours)
 }
 
 func (r *restoration) setConfig(slot walk.Slot, text json.RawMessage) bool {
-	return !slot.Copy && plain.SetConfig(text, slot.Value, &r.journal)
+	return !slot.Copy && exactjson.SetConfig(text, slot.Value, &r.journal)
 }
 
 func (r *restoration) isPinned(slot walk.Slot) bool {
@@ -84,7 +84,7 @@ func (r *restoration) acceptsConfig(name string, theirs, ours json.RawMessage) b
 		return true
 	}
 	refused := func(field string) bool { return !r.accepts(field) }
-	return len(r.Accept) > 0 && !slices.ContainsFunc(plain.Differences(name, theirs, ours), refused)
+	return len(r.Accept) > 0 && !slices.ContainsFunc(exactjson.Differences(name, theirs, ours), refused)
 }
 
 func (r *restoration) differs(name, theirs, ours string) {
@@ -122,7 +122,7 @@ func (r *restoration) isOutgrown() bool {
 			if ours == nil {
 				ours = absentMark
 			}
-			if inside && troubled[cmp.Or(fields.Parent(name), name)] && plain.Equal(original, ours) {
+			if inside && troubled[cmp.Or(fields.Parent(name), name)] && exactjson.Equal(original, ours) {
 				return true
 			}
 		}

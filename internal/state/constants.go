@@ -6,11 +6,11 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/ferry/ferry/internal/backend"
 	"github.com/ferry/ferry/internal/core"
-	"github.com/ferry/ferry/internal/fields"
-	"github.com/ferry/ferry/internal/plain"
-	"github.com/ferry/ferry/internal/walk"
+	"github.com/ferry/ferry/internal/device"
+	"github.com/ferry/ferry/internal/state/exactjson"
+	"github.com/ferry/ferry/internal/state/fields"
+	"github.com/ferry/ferry/internal/state/walk"
 )
 
 // A constant is a tensor or a value in a trainer's State that the run has never changed, such as class weights. If
@@ -37,8 +37,8 @@ func (r *restoration) keepsConstant(name string) bool {
 func (r *restoration) valueDiffers(slot walk.Slot, theirs json.RawMessage) bool {
 	v := reflect.Indirect(slot.Value)
 	empty := !v.IsValid() || v.IsZero() || (v.Kind() == reflect.Slice || v.Kind() == reflect.Map) && v.Len() == 0
-	ours, err := plain.Encode(slot.Value)
-	return err == nil && !plain.Equal(ours, theirs) && (!empty || r.accepts(slot.Name))
+	ours, err := exactjson.Encode(slot.Value)
+	return err == nil && !exactjson.Equal(ours, theirs) && (!empty || r.accepts(slot.Name))
 }
 
 // tensorDiffers is false for a tensor of zeros, unless the options name it.
@@ -57,7 +57,7 @@ func (r *restoration) sameValues(t *core.Tensor, array *Array) (same bool) {
 		return true // if the array is needed, the load reports its damage
 	}
 	defer stored.Free()
-	for _, dtype := range slices.Compact([]backend.DType{t.DType(), stored.DType()}) {
+	for _, dtype := range slices.Compact([]device.DType{t.DType(), stored.DType()}) {
 		t.Read(r.Op, dtype, func(ours []byte) {
 			stored.Read(r.Op, dtype, func(theirs []byte) { same = same || bytes.Equal(ours, theirs) })
 		})

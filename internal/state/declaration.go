@@ -15,9 +15,9 @@ import (
 	"reflect"
 	"strconv"
 
-	"github.com/ferry/ferry/internal/fields"
-	"github.com/ferry/ferry/internal/plain"
-	"github.com/ferry/ferry/internal/walk"
+	"github.com/ferry/ferry/internal/state/exactjson"
+	"github.com/ferry/ferry/internal/state/fields"
+	"github.com/ferry/ferry/internal/state/walk"
 )
 
 // A Declaration is what a program said of its run before that began. Its names are relative to its Declarer.
@@ -123,7 +123,7 @@ func outlineOf(found *walk.Found) outline {
 			continue
 		}
 		// A save reports a config that cannot be stored.
-		if text, _ := plain.EncodeConfig(slot.Value); text != nil {
+		if text, _ := exactjson.EncodeConfig(slot.Value); text != nil {
 			o[slot.Name] = text
 		}
 	}
@@ -168,7 +168,7 @@ func constantsOf(found *walk.Found, field string) map[string]digest {
 		if !eligible(slot) || long {
 			continue
 		}
-		if text, err := plain.Encode(slot.Value); err == nil {
+		if text, err := exactjson.Encode(slot.Value); err == nil {
 			constants[slot.Name] = sha256.Sum256(text)
 		}
 	}
@@ -242,7 +242,7 @@ func (s *Snapshot) recordOriginals(declarer declarerAt, declared outline) {
 	for name, original := range declared {
 		name = declarer.entry(name)
 		known[name] = true
-		if !plain.Equal(original, s.outlineAt(name)) {
+		if !exactjson.Equal(original, s.outlineAt(name)) {
 			s.Original[name] = original
 		}
 	}

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/ferry/ferry/internal/core"
-	"github.com/ferry/ferry/internal/parallel"
+	"github.com/ferry/ferry/internal/device/parallel"
 )
 
 // Size is the number of bytes in the arrays.

@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"github.com/ferry/ferry/internal/core"
-	"github.com/ferry/ferry/internal/fields"
-	"github.com/ferry/ferry/internal/plain"
-	"github.com/ferry/ferry/internal/walk"
+	"github.com/ferry/ferry/internal/state/exactjson"
+	"github.com/ferry/ferry/internal/state/fields"
+	"github.com/ferry/ferry/internal/state/walk"
 	"github.com/ferry/ferry/tensor"
 )
 
@@ -208,7 +208,7 @@ func (r *restoration) matchBlanks() {
 		case t.Kind() == reflect.Interface && isValue:
 			r.takers[name] = slot.Name
 			r.problem(slot.Name, "%s has %s, and %s has a nil interface; put a value of its type there first",
-				r.source, plain.Brief(text), r.destination)
+				r.source, exactjson.Brief(text), r.destination)
 		}
 	}
 }

@@ -5,31 +5,31 @@ import (
 	"strconv"
 	"unsafe"
 
-	"github.com/ferry/ferry/internal/backend"
 	"github.com/ferry/ferry/internal/core"
+	"github.com/ferry/ferry/internal/device"
 )
 
 // longHistory is the length above which a slice of numbers is stored as an array.
 const longHistory = 64
 
 // historyDType is the dtype that a slice's memory can be read as, if there is one.
-func historyDType(t reflect.Type) backend.DType {
+func historyDType(t reflect.Type) device.DType {
 	if t.Kind() != reflect.Slice {
-		return backend.SameDType
+		return device.SameDType
 	}
 	switch kind := t.Elem().Kind(); {
 	case kind == reflect.Float32:
-		return backend.Float32
+		return device.Float32
 	case kind == reflect.Float64:
-		return backend.Float64
+		return device.Float64
 	case kind == reflect.Int64 || kind == reflect.Int && strconv.IntSize == 64:
-		return backend.Int64
+		return device.Int64
 	case kind == reflect.Uint8:
-		return backend.Uint8
+		return device.Uint8
 	case kind == reflect.Bool:
-		return backend.Bool
+		return device.Bool
 	}
-	return backend.SameDType
+	return device.SameDType
 }
 
 func sliceBytes(v reflect.Value) []byte {
@@ -39,7 +39,7 @@ func sliceBytes(v reflect.Value) []byte {
 // historyTensor copies a long slice of numbers into a tensor, and gives nil for anything else.
 func historyTensor(op string, v reflect.Value) *core.Tensor {
 	dtype := historyDType(v.Type())
-	if dtype == backend.SameDType || v.Len() <= longHistory {
+	if dtype == device.SameDType || v.Len() <= longHistory {
 		return nil
 	}
 	return core.FromBytes(op, dtype, []int{v.Len()}, func(dst []byte) { copy(dst, sliceBytes(v)) })

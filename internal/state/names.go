@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ferry/ferry/internal/fields"
+	"github.com/ferry/ferry/internal/state/fields"
 )
 
 // lookUp finds the longest start of a name that a table has. The empty name is the start of all.

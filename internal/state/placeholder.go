@@ -5,8 +5,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/ferry/ferry/internal/fields"
-	"github.com/ferry/ferry/internal/walk"
+	"github.com/ferry/ferry/internal/state/fields"
+	"github.com/ferry/ferry/internal/state/walk"
 )
 
 // A Placeholder marks what another framework's file has and ferry cannot make, such as an object of a Python class.

@@ -1,6 +1,6 @@
 package state
 
-import "github.com/ferry/ferry/internal/walk"
+import "github.com/ferry/ferry/internal/state/walk"
 
 // A rebinder has state for each parameter of a model, as an average does, and follows when that gets others.
 type rebinder interface{ Rebind() (notice string) }

@@ -4,9 +4,9 @@ import (
 	"crypto/sha256"
 	"maps"
 
-	"github.com/ferry/ferry/internal/fields"
-	"github.com/ferry/ferry/internal/plain"
-	"github.com/ferry/ferry/internal/walk"
+	"github.com/ferry/ferry/internal/state/exactjson"
+	"github.com/ferry/ferry/internal/state/fields"
+	"github.com/ferry/ferry/internal/state/walk"
 )
 
 // A party is a Declarer in the destination of a load.
@@ -87,7 +87,7 @@ func (r *restoration) adoptConstants(p party, d *Declaration) {
 	}
 	for _, slot := range r.found.Values {
 		if own, ok := isConstant(slot.Name); ok {
-			text, _ := plain.Encode(slot.Value) // it has just been decoded
+			text, _ := exactjson.Encode(slot.Value) // it has just been decoded
 			d.constants[own] = sha256.Sum256(text)
 		}
 	}

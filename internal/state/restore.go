@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"github.com/ferry/ferry/internal/core"
-	"github.com/ferry/ferry/internal/fields"
-	"github.com/ferry/ferry/internal/plain"
-	"github.com/ferry/ferry/internal/walk"
+	"github.com/ferry/ferry/internal/state/exactjson"
+	"github.com/ferry/ferry/internal/state/fields"
+	"github.com/ferry/ferry/internal/state/walk"
 )
 
 // Options say how strictly a snapshot is restored.
@@ -65,7 +65,7 @@ type attempt struct {
 	// The Snapshot lacks what is skipped or starts afresh.
 	*Snapshot
 	found    *walk.Found
-	journal  plain.Journal
+	journal  exactjson.Journal
 	staged   *core.Restore
 	problems []Problem
 	account  Account
@@ -348,7 +348,7 @@ func (r *restoration) matchLeftovers() {
 			r.changed[name] = true
 			note(&r.account.Overridden, r.highestAbsent(name), "dropped, since %s does not have it", r.destination)
 		case isConfig:
-			r.differs(name, plain.Brief(config), "no such field")
+			r.differs(name, exactjson.Brief(config), "no such field")
 		default:
 			hint := r.hint("if it has another name or place", "Rename, Subtree or Skip")
 			r.problem(name, "in %s, but not in %s%s", r.source, r.destination, hint)

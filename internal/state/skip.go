@@ -3,8 +3,8 @@ package state
 import (
 	"slices"
 
-	"github.com/ferry/ferry/internal/fields"
-	"github.com/ferry/ferry/internal/walk"
+	"github.com/ferry/ferry/internal/state/fields"
+	"github.com/ferry/ferry/internal/state/walk"
 )
 
 // settleSkips decides which patterns of Skip apply to a trainer that resumes from its own folder.

@@ -9,11 +9,11 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/ferry/ferry/internal/backend"
 	"github.com/ferry/ferry/internal/core"
-	"github.com/ferry/ferry/internal/fields"
-	"github.com/ferry/ferry/internal/plain"
-	"github.com/ferry/ferry/internal/walk"
+	"github.com/ferry/ferry/internal/device"
+	"github.com/ferry/ferry/internal/state/exactjson"
+	"github.com/ferry/ferry/internal/state/fields"
+	"github.com/ferry/ferry/internal/state/walk"
 )
 
 // A Snapshot is everything that a root holds, by name. It says nothing of devices.
@@ -34,7 +34,7 @@ func NewForeign() *Snapshot {
 
 // An Array is stored elements.
 type Array struct {
-	DType backend.DType
+	DType device.DType
 	Shape []int
 	// Was says what another framework's file has, if that is no tensor of DType: "int32", say.
 	Was string
@@ -188,7 +188,7 @@ func (s *Snapshot) add(op, name string, t *core.Tensor) {
 }
 
 func (s *Snapshot) takeTensors(op string, tensors []*walk.Tensor) {
-	bases := map[*backend.Buffer]string{}
+	bases := map[*device.Buffer]string{}
 	for _, t := range tensors {
 		core.Must(op, named(t.Name, t.Usable(op)))
 		if t.IsBase() {
@@ -228,7 +228,7 @@ func named(name string, err error) error {
 
 func (s *Snapshot) takeValue(op string, slot walk.Slot) (err error) {
 	if slot.Tag.Has(fields.Config) {
-		text, err := plain.EncodeConfig(slot.Value)
+		text, err := exactjson.EncodeConfig(slot.Value)
 		if text != nil {
 			s.Config[slot.Name] = text
 		}
@@ -241,6 +241,6 @@ func (s *Snapshot) takeValue(op string, slot walk.Slot) (err error) {
 		s.add(op, slot.Name, history)
 		return nil
 	}
-	s.Values[slot.Name], err = plain.Encode(slot.Value)
+	s.Values[slot.Name], err = exactjson.Encode(slot.Value)
 	return err
 }

@@ -6,11 +6,11 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/ferry/ferry/internal/backend"
 	"github.com/ferry/ferry/internal/core"
-	"github.com/ferry/ferry/internal/fields"
-	"github.com/ferry/ferry/internal/parallel"
-	"github.com/ferry/ferry/internal/walk"
+	"github.com/ferry/ferry/internal/device"
+	"github.com/ferry/ferry/internal/device/parallel"
+	"github.com/ferry/ferry/internal/state/fields"
+	"github.com/ferry/ferry/internal/state/walk"
 	"github.com/ferry/ferry/tensor"
 )
 
@@ -89,7 +89,7 @@ func (r *restoration) create(f *fill, t *core.Tensor) {
 }
 
 // stage prepares one fill. device and dtype are those of the tensors around it.
-func (r *restoration) stage(f *fill, device core.Device, around backend.DType) {
+func (r *restoration) stage(f *fill, where core.Device, around device.DType) {
 	if f.name == "" {
 		r.journal.Fill(f.slot.Value, historySlice(r.Op, f.values, f.slot.Value.Type()))
 		return
@@ -101,12 +101,12 @@ func (r *restoration) stage(f *fill, device core.Device, around backend.DType) {
 	stored := f.values.DType()
 	if f.live == nil {
 		if f.slot.Tag.Has(fields.Host) {
-			device = core.CPU
+			where = core.CPU
 		}
-		r.create(f, r.staged.Create(f.values, device, stored))
+		r.create(f, r.staged.Create(f.values, where, stored))
 		if isParam {
 			f.live.MakeParam()
-			core.Must(r.Op, core.Move([]core.Item{{Tensor: f.live}}, device, param.HalfDType()))
+			core.Must(r.Op, core.Move([]core.Item{{Tensor: f.live}}, where, param.HalfDType()))
 		}
 	} else {
 		dtype := f.live.DType()
@@ -131,7 +131,7 @@ func (r *restoration) stage(f *fill, device core.Device, around backend.DType) {
 }
 
 // nearest is the tensor that shares the longest prefix with name, among those that To moves.
-func (r *restoration) nearest() func(name string) (core.Device, backend.DType) {
+func (r *restoration) nearest() func(name string) (core.Device, device.DType) {
 	byPrefix := map[string]*walk.Tensor{}
 	for _, t := range r.found.Tensors {
 		if t.Tag.Has(fields.Host) {
@@ -143,18 +143,18 @@ func (r *restoration) nearest() func(name string) (core.Device, backend.DType) {
 			}
 		}
 	}
-	return func(name string) (device core.Device, dtype backend.DType) {
+	return func(name string) (where core.Device, dtype device.DType) {
 		for _, prefix := range append(slices.Collect(fields.Prefixes(name)), "") {
 			t := byPrefix[prefix]
 			if t == nil {
 				continue
 			}
-			device = cmp.Or(device, t.Device())
+			where = cmp.Or(where, t.Device())
 			if castFreely(t) {
-				return device, t.DType()
+				return where, t.DType()
 			}
 		}
-		return cmp.Or(device, core.CPU), backend.SameDType
+		return cmp.Or(where, core.CPU), device.SameDType
 	}
 }
 

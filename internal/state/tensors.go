@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/ferry/ferry/internal/core"
-	"github.com/ferry/ferry/internal/fields"
-	"github.com/ferry/ferry/internal/walk"
+	"github.com/ferry/ferry/internal/state/fields"
+	"github.com/ferry/ferry/internal/state/walk"
 )
 
 // A fill is stored elements on their way to a slot.

@@ -4,31 +4,31 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/ferry/ferry/internal/backend"
 	"github.com/ferry/ferry/internal/core"
+	"github.com/ferry/ferry/internal/device"
 )
 
 // HalfDType is the dtype that Half names, or else SameDType.
-func (p Param) HalfDType() backend.DType {
-	for _, dtype := range []backend.DType{backend.Float16, backend.BFloat16} {
+func (p Param) HalfDType() device.DType {
+	for _, dtype := range []device.DType{device.Float16, device.BFloat16} {
 		if p.Half == dtype.String() {
 			return dtype
 		}
 	}
-	return backend.SameDType
+	return device.SameDType
 }
 
 // Validate checks what a restoration relies on, for an index that came from a file.
 func (s *Snapshot) Validate() error {
 	for name, p := range s.Params {
 		values, grad := s.Arrays[name], s.Arrays[name+gradSuffix]
-		if values == nil || !values.DType.IsFloat() || p.Half != "" && p.HalfDType() == backend.SameDType ||
+		if values == nil || !values.DType.IsFloat() || p.Half != "" && p.HalfDType() == device.SameDType ||
 			p.Grad && (grad == nil || !grad.DType.IsFloat() || !slices.Equal(grad.Shape, values.Shape)) {
 			return fmt.Errorf("the parameter %q does not agree with the tensors", name)
 		}
 	}
 	for name, v := range s.Views {
-		if base := s.Arrays[v.Of]; base == nil || s.Arrays[name] != nil || !v.Fits(backend.Count(base.Shape)) {
+		if base := s.Arrays[v.Of]; base == nil || s.Arrays[name] != nil || !v.Fits(device.Count(base.Shape)) {
 			return fmt.Errorf("the view %q does not agree with the tensors", name)
 		}
 	}
@@ -40,7 +40,7 @@ func (v View) Fits(elements int) bool {
 	if core.Try(func() { core.Count("", v.Shape) }) != nil || len(v.Strides) != len(v.Shape) || v.Offset < 0 {
 		return false
 	}
-	if backend.Count(v.Shape) == 0 {
+	if device.Count(v.Shape) == 0 {
 		return v.Offset == 0
 	}
 	room := elements - 1 - v.Offset

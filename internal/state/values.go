@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"reflect"
 
-	"github.com/ferry/ferry/internal/fields"
-	"github.com/ferry/ferry/internal/plain"
-	"github.com/ferry/ferry/internal/walk"
+	"github.com/ferry/ferry/internal/state/exactjson"
+	"github.com/ferry/ferry/internal/state/fields"
+	"github.com/ferry/ferry/internal/state/walk"
 )
 
 func (r *restoration) matchStreams() {
@@ -71,7 +71,7 @@ func (r *restoration) setState(slot walk.Slot, stored string, text json.RawMessa
 	}
 	wasSet := slot.Tag.Has(fields.Mode) && slot.Value.Bool()
 	mark := r.journal.Mark()
-	if err := plain.Decode(text, slot.Value, &r.journal); err != nil {
+	if err := exactjson.Decode(text, slot.Value, &r.journal); err != nil {
 		r.journal.UndoTo(mark)
 		return err
 	}

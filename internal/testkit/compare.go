@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/ferry/ferry/internal/source"
+	"github.com/ferry/ferry/internal/format"
 	"github.com/ferry/ferry/serialize"
 	"github.com/ferry/ferry/tensor"
 )
@@ -74,7 +74,7 @@ func Same(tb testing.TB, want, got any) {
 // Stored returns the tensors of a checkpoint, without the rest of its state.
 func Stored(tb testing.TB, path string) map[string]*tensor.Tensor {
 	tb.Helper()
-	f, err := source.Open(source.Disk, path)
+	f, err := format.Open(format.Disk, path)
 	require.NoError(tb, err)
 	defer f.Close()
 	tensors := map[string]*tensor.Tensor{}

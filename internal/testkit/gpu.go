@@ -60,7 +60,7 @@ func buildStandIn(tb testing.TB) (dir string) {
 	if _, err := exec.LookPath("g++"); err != nil || runtime.GOOS != "linux" || runtime.GOARCH != "amd64" {
 		Lack(tb, "g++ on linux/amd64, to build the stand-in driver")
 	}
-	root := strings.TrimSpace(Go(tb, ".", nil, "list", "-f", "{{.Dir}}", "github.com/ferry/ferry/internal/cuda"))
+	root := strings.TrimSpace(Go(tb, ".", nil, "list", "-f", "{{.Dir}}", "github.com/ferry/ferry/internal/device/cuda"))
 	hash := sha256.New()
 	for _, folder := range []string{"kernels", "standin"} {
 		entries, err := os.ReadDir(filepath.Join(root, folder))

@@ -1,0 +1,187 @@
+package cpu
+
+import (
+	"github.com/ferry/ferry/internal/device"
+	"github.com/ferry/ferry/internal/device/cpu/kernel"
+	"github.com/ferry/ferry/internal/device/parallel"
+)
+
+// conv chooses a method by shape alone. The general one is a product whose left factor is read straight
+// from a padded, channels-last image, through offsets. No matrix of patches is ever built.
+func conv[T kernel.Float](op *device.Conv) {
+	c, plain := correlationOf(op)
+	switch size, large := c.fourierSize(); {
+	case plain && large && op.Pass != device.WeightGradient:
+		spectral[T](c, size)
+	case plain && c.suitsWinograd() && op.Pass == device.WeightGradient:
+		winogradWeightGradient[T](c, op.W)
+	case plain && c.suitsWinograd():
+		winogradForward[T](c)
+	case suitsDepthwise(op):
+		convDepthwise[T](op)
+	case op.Pass == device.Forward:
+		convForward[T](op)
+	case op.Pass == device.InputGradient:
+		convInputGradient[T](op)
+	default:
+		convWeightGradient[T](op)
+	}
+}
+
+// An image is a batch in the order [N,H,W,C].
+type image[T kernel.Float] struct {
+	dense[T]
+	imageStep, rowStep, channels int
+}
+
+func imageOf[T kernel.Float](d dense[T], v *device.View) image[T] {
+	c, h, w := v.Shape[1], v.Shape[2], v.Shape[3]
+	return image[T]{d, h * w * c, w * c, c}
+}
+
+// padded copies v [N,C,H,W] into a border of zeros.
+func padded[T kernel.Float](v *device.View, before, after [2]int) image[T] {
+	src := imageOf(input[T](v.ChannelsLast()), v)
+	if before == [2]int{} && after == [2]int{} {
+		return src
+	}
+	defer src.close()
+	n, c, h := v.Shape[0], v.Shape[1], v.Shape[2]
+	height, width := before[0]+h+after[0], before[1]+v.Shape[3]+after[1]
+	data := borrow[T](n * height * width * c)
+	parallel.Range(n*height, grain/(width*c), func(from, to int) {
+		for i := from; i < to; i++ {
+			dst, row := data[i*width*c:][:width*c], i%height-before[0]
+			if row >= 0 && row < h {
+				clear(dst[:before[1]*c])
+				dst = dst[before[1]*c:]
+				dst = dst[copy(dst, src.data[(i/height*h+row)*src.rowStep:][:src.rowStep]):]
+			}
+			clear(dst)
+		}
+	})
+	return image[T]{dense[T]{data: data, copy: viewOf(data, len(data))}, height * width * c, width * c, c}
+}
+
+// pixels runs over a grid of h by w pixels, spaced by step, in each of n images.
+func (m image[T]) pixels(n, h, w int, step [2]int) axis {
+	return axis{size: [3]int{n, h, w}, step: [3]int{m.imageStep, step[0] * m.rowStep, step[1] * m.channels}}
+}
+
+// taps runs over the first channels of a grid of h by w pixels, spaced by step.
+func (m image[T]) taps(h, w, channels int, step [2]int) axis {
+	return axis{size: [3]int{h, w, channels}, step: [3]int{step[0] * m.rowStep, step[1] * m.channels, 1}}
+}
+
+// filterSizes are the channels of one group, and the filter's height and width.
+func filterSizes(op *device.Conv) (out, in, h, w int) {
+	return op.W.Shape[0] / op.Groups, op.W.Shape[1], op.W.Shape[2], op.W.Shape[3]
+}
+
+func convForward[T kernel.Float](op *device.Conv) {
+	out, in, h, w := filterSizes(op)
+	x, y := padded[T](op.X, op.Padding, op.Padding), output[T](op.Y.ChannelsLast())
+	defer x.close()
+	defer y.close()
+	weight, bias := input[T](op.W.Permute(2, 3, 1, 0)), input[T](op.Bias)
+	defer weight.close()
+	defer bias.close()
+	rows := x.pixels(op.Y.Shape[0], op.Y.Shape[2], op.Y.Shape[3], op.Stride)
+	p := product[T]{
+		a: x.data, b: weight.data, c: y.data, bias: bias.data,
+		rows: rows, depth: x.taps(h, w, in, op.Dilation), cRows: line(rows.len(), op.Y.Shape[1]),
+		cols: out, bDepth: op.Y.Shape[1], bCol: 1,
+		batch: op.Groups, member: func(g int) (a, b, c, bias int) { return g * in, g * out, g * out, g * out },
+	}
+	p.run()
+}
+
+func convWeightGradient[T kernel.Float](op *device.Conv) {
+	out, in, h, w := filterSizes(op)
+	dw := output[T](op.W.Permute(2, 3, 1, 0))
+	defer dw.close()
+	if op.Y.Len() == 0 {
+		clear(dw.data)
+		return
+	}
+	x, dy := padded[T](op.X, op.Padding, op.Padding), input[T](op.Y.ChannelsLast())
+	defer x.close()
+	defer dy.close()
+	p := product[T]{
+		a: x.data, b: dy.data, c: dw.data,
+		rows: x.taps(h, w, in, op.Dilation), cRows: line(h*w*in, op.Y.Shape[1]),
+		depth: x.pixels(op.Y.Shape[0], op.Y.Shape[2], op.Y.Shape[3], op.Stride),
+		cols:  out, bDepth: op.Y.Shape[1], bCol: 1,
+		batch: op.Groups, member: func(g int) (a, b, c, bias int) { return g * in, g * out, g * out, 0 },
+	}
+	p.run()
+}
+
+// A phase is the input positions start, start+stride, … along one axis. All of them
+// are reached by the same taps of the filter: tap, tap+tapStep, …. For the first
+// position those come from the outputs at source, source-sourceStep, ….
+type phase struct{ start, count, tap, taps, tapStep, source, sourceStep int }
+
+// phases divides axis d (0 or 1) of the input.
+func phases(op *device.Conv, d int) []phase {
+	size, stride, dilation := op.X.Shape[2+d], op.Stride[d], op.Dilation[d]
+	all := make([]phase, min(stride, size))
+	for start := range all {
+		p := phase{start: start, count: ceilDiv(size-start, stride), tapStep: 1}
+		for tap := range op.W.Shape[2+d] {
+			if reach := start + op.Padding[d] - tap*dilation; reach%stride == 0 {
+				if p.taps++; p.taps == 1 {
+					p.tap, p.source = tap, reach/stride
+				} else if p.taps == 2 {
+					p.tapStep, p.sourceStep = tap-p.tap, p.source-reach/stride
+				}
+			}
+		}
+		all[start] = p
+	}
+	return all
+}
+
+// convInputGradient runs one small convolution for each phase of the stride, so no
+// product is spent on the gaps between outputs.
+func convInputGradient[T kernel.Float](op *device.Conv) {
+	out, in, _, _ := filterSizes(op)
+	all := [2][]phase{phases(op, 0), phases(op, 1)}
+	var before, after [2]int
+	for d := range all {
+		for _, p := range all[d] {
+			if p.taps > 0 {
+				before[d] = max(before[d], (p.taps-1)*p.sourceStep-p.source)
+				after[d] = max(after[d], p.source+p.count-op.Y.Shape[2+d])
+			}
+		}
+	}
+	dy, dx := padded[T](op.Y, before, after), imageOf(output[T](op.X.ChannelsLast()), op.X)
+	defer dy.close()
+	defer dx.close()
+	bias := input[T](op.Bias)
+	defer bias.close()
+	n, s := op.X.Shape[0], op.W.Strides
+	for _, v := range all[0] {
+		for _, h := range all[1] {
+			filter := &device.View{
+				Buffer: op.W.Buffer, Offset: op.W.Offset + v.tap*s[2] + h.tap*s[3],
+				Shape:   []int{op.Groups, v.taps, h.taps, out, in},
+				Strides: []int{out * s[0], v.tapStep * s[2], h.tapStep * s[3], s[0], s[1]},
+			}
+			weight, depth := input[T](filter), v.taps*h.taps*out
+			corner := v.start*dx.rowStep + h.start*dx.channels
+			origin := min(depth, 1) * ((before[0]+v.source)*dy.rowStep + (before[1]+h.source)*dy.channels)
+			p := product[T]{
+				a: dy.data, b: weight.data, c: dx.data, bias: bias.data,
+				rows: dy.pixels(n, v.count, h.count, [2]int{1, 1}), cRows: dx.pixels(n, v.count, h.count, op.Stride),
+				depth: dy.taps(v.taps, h.taps, out, [2]int{-v.sourceStep, -h.sourceStep}),
+				cols:  in, bDepth: in, bCol: 1, batch: op.Groups,
+				member: func(g int) (a, b, c, bias int) { return g * out, g * depth * in, corner + g*in, g * in },
+			}
+			p.rows.origin = origin
+			p.run()
+			weight.close()
+		}
+	}
+}

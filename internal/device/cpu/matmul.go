@@ -1,0 +1,72 @@
+package cpu
+
+import (
+	"slices"
+
+	"github.com/ferry/ferry/internal/device"
+	"github.com/ferry/ferry/internal/device/cpu/kernel"
+)
+
+// strided returns v as T with whatever strides avoid a copy, and a dense to close.
+func strided[T kernel.Float](v *device.View, written bool) (*device.View, dense[T]) {
+	last := len(v.Shape) - 1
+	if v.DType == dtypeOf[T]() && (!written || v.Strides[last] == 1) {
+		return v, dense[T]{}
+	}
+	if !written && v.Strides[last-1] == 1 && v.Strides[last] != 1 {
+		// Converting a transposed matrix as it lies is far faster than turning it.
+		d := input[T](v.Turned())
+		return d.copy.Turned(), d
+	}
+	d := open[T](v, written)
+	return viewOf(d.data, v.Shape...), d
+}
+
+// matrixOffset locates the i-th matrix of v's last two axes.
+func matrixOffset(v *device.View, i int) (offset int) {
+	for axis := len(v.Shape) - 3; axis >= 0; axis-- {
+		offset += i % v.Shape[axis] * v.Strides[axis]
+		i /= v.Shape[axis]
+	}
+	return offset
+}
+
+func matMul[T kernel.Float](op *device.MatMul) {
+	if op.Out.Len() == 0 {
+		return
+	}
+	a, aCopy := strided[T](op.A, false)
+	defer aCopy.close()
+	row, col := len(a.Shape)-2, len(a.Shape)-1
+	b, halves := op.B, op.B.DType.IsHalf() && dtypeOf[T]() == device.Float32 && slices.Contains(op.B.Strides[row:], 1)
+	if !halves {
+		var bCopy dense[T]
+		b, bCopy = strided[T](b, false)
+		defer bCopy.close()
+	}
+	c, cCopy := strided[T](op.Out, true)
+	defer cCopy.close()
+	bias := input[T](op.Bias)
+	defer bias.close()
+
+	p := product[T]{
+		a: elements[T](a), c: elements[T](c), bias: bias.data,
+		rows: line(c.Shape[row], a.Strides[row]), depth: line(a.Shape[col], a.Strides[col]),
+		cRows: line(c.Shape[row], c.Strides[row]),
+		cols:  c.Shape[col], bDepth: b.Strides[row], bCol: b.Strides[col],
+		batch: device.Count(c.Shape[:row]),
+		member: func(i int) (atA, atB, atC, _ int) {
+			atA, atB, atC = matrixOffset(a, i), matrixOffset(b, i), matrixOffset(c, i)
+			if a.Shape[col] == 0 { // a and b are empty
+				return 0, 0, atC, 0
+			}
+			return atA, atB, atC, 0
+		},
+	}
+	if halves {
+		p.halves, p.widen = elements[uint16](b), widener(b.DType)
+	} else {
+		p.b = elements[T](b)
+	}
+	p.run()
+}

@@ -1,0 +1,67 @@
+package cpu
+
+import (
+	"math"
+
+	"github.com/ferry/ferry/internal/device"
+	"github.com/ferry/ferry/internal/device/cpu/kernel"
+	"github.com/ferry/ferry/internal/device/parallel"
+)
+
+// resample finds each place's four pixels once, and then runs along their channels, which lie together.
+func resample[T kernel.Float](op *device.Resample) {
+	x, places := imageOf(input[T](op.X.ChannelsLast()), op.X), input[T](op.Places.ChannelsLast())
+	defer x.close()
+	defer places.close()
+	y, grad := open[T](op.Y.ChannelsLast(), op.Pass == device.Forward), output[T](op.Grad.ChannelsLast())
+	defer y.close()
+	defer grad.close()
+	c, height, width, area := x.channels, op.X.Shape[2], op.X.Shape[3], op.Y.Shape[2]*op.Y.Shape[3]
+	together := 1
+	if op.Pass == device.InputGradient { // an image's places add to the same pixels, in order
+		together = max(area, 1)
+		clear(grad.data)
+	}
+	parallel.Range(op.X.Shape[0]*area/together, grain/(together*(8+4*c)), func(from, to int) {
+		outside := make([]T, c) // zeros to read, or a sink to add to
+		for i := from * together; i < to*together; i++ {
+			row, col := places.data[2*i], places.data[2*i+1]
+			top, left := int(min(max(math.Floor(float64(row)), -2), float64(height))), int(min(max(math.Floor(float64(col)), -2), float64(width)))
+			down, right := row-T(math.Floor(float64(row))), col-T(math.Floor(float64(col)))
+			pixels := x.data
+			if op.Pass == device.InputGradient {
+				pixels = grad.data
+			}
+			corner := func(h, w int) []T {
+				if h < 0 || h >= height || w < 0 || w >= width {
+					return outside
+				}
+				return pixels[i/area*x.imageStep+h*x.rowStep+w*c:][:c]
+			}
+			nw, ne, sw, se, values := corner(top, left), corner(top, left+1), corner(top+1, left), corner(top+1, left+1), y.data[i*c:][:c]
+			switch op.Pass {
+			case device.Forward:
+				for k := range values {
+					values[k] = mix(mix(nw[k], ne[k], right), mix(sw[k], se[k], right), down)
+				}
+			case device.InputGradient:
+				for k, g := range values {
+					lower := T(g * down)
+					upper := g - lower
+					nw[k], ne[k] = nw[k]+T(upper*(1-right)), ne[k]+T(upper*right)
+					sw[k], se[k] = sw[k]+T(lower*(1-right)), se[k]+T(lower*right)
+				}
+			case device.WeightGradient:
+				var byRow, byCol T
+				for k, g := range values {
+					byRow += T(g * mix(sw[k]-nw[k], se[k]-ne[k], right))
+					byCol += T(g * mix(ne[k]-nw[k], se[k]-sw[k], down))
+				}
+				grad.data[2*i], grad.data[2*i+1] = byRow, byCol
+			}
+		}
+	})
+}
+
+// mix rounds its product, so that no compiler fuses it with the sum.
+func mix[T kernel.Float](a, b, share T) T { return a + T((b-a)*share) }

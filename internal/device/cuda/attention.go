@@ -1,0 +1,40 @@
+package cuda
+
+import "github.com/ferry/ferry/internal/device"
+
+// attention takes some heads at a time. Scores are sums, and are kept wide. Weights are
+// factors, and take the operands' dtype so that tensor cores can multiply them.
+func (j *job) attention(op *device.Attention) {
+	q, k, v := j.stacked(op.Q), j.stacked(op.K), j.stacked(op.V)
+	heads, queries, keys := q.Shape[0], q.Shape[1], k.Shape[1]
+	atOnce := min(heads, max(1, scratchElements/(queries*keys)))
+	allScores, allWeights := j.temporary(q.DType.Compute(), atOnce, queries, keys), j.temporary(q.DType, atOnce, queries, keys)
+
+	results := []*device.View{op.Y}
+	var dy *device.View
+	if op.Pass != device.Forward {
+		results, dy = []*device.View{op.DQ, op.DK, op.DV}, j.stacked(op.Y)
+	}
+	stacks := make([]*device.View, len(results))
+	for i, result := range results {
+		room := j.room(result)
+		stacks[i] = j.stacked(room)
+		defer j.copy(result, room)
+	}
+	for first := 0; first < heads; first += atOnce {
+		some := func(stack *device.View) *device.View { return part(stack, first, atOnce) }
+		scores, weights := part(allScores, 0, heads-first), part(allWeights, 0, heads-first)
+		j.product(scores, some(q), some(k).Turned(), nil)
+		j.softmax(&device.Softmax{Out: weights, X: scores, Scale: op.Scale, Causal: op.Causal})
+		if op.Pass == device.Forward {
+			j.product(some(stacks[0]), weights, some(v), nil)
+			continue
+		}
+		j.product(some(stacks[2]), weights.Turned(), some(dy), nil)
+		j.product(scores, some(dy), some(v).Turned(), nil)
+		// A thread writes only elements that it has finished reading, so this can be in place.
+		j.softmax(&device.Softmax{Out: weights, X: weights, Grad: scores, Scale: op.Scale, Causal: op.Causal})
+		j.product(some(stacks[0]), weights, some(k), nil)
+		j.product(some(stacks[1]), weights.Turned(), some(q), nil)
+	}
+}

@@ -1,0 +1,111 @@
+package cuda
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+	"sync"
+	"unsafe"
+
+	"github.com/ferry/ferry/internal/device"
+	"github.com/ferry/ferry/internal/dl"
+)
+
+// cu is the driver's API. The signatures and constants are those of cuda.h in CUDA 12.0.
+var cu struct {
+	init, driverVersion, errorName, errorString                                     dl.Func
+	deviceCount, device, deviceName, deviceAttribute, retainContext, setContext     dl.Func
+	alloc, free, hostAlloc, hostDevicePointer, copyToDevice, copyToHost             dl.Func
+	createStream, waitForStream, createEvent, recordEvent, queryEvent, waitForEvent dl.Func
+	loadModule, function, launch                                                    dl.Func
+}
+
+const (
+	oldestDriver = 12000 // the first that reads PTX 8.0
+	oldestGPU    = 7     // compute capability
+
+	attributeMajor, attributeMinor = 75, 76
+	streamNonBlocking              = 0x1
+	eventDisableTiming             = 0x2
+	hostAllocDeviceMap             = 0x2
+)
+
+// A status is a CUresult other than success.
+type status int32
+
+const (
+	outOfMemory    status = 2
+	stubLibrary    status = 34
+	busy           status = 46
+	noDevice       status = 100
+	noCompiler     status = 221
+	driverMismatch status = 803
+)
+
+var advice = map[status]string{
+	outOfMemory:    "use a smaller batch or a half dtype, or free the GPU of other programs",
+	stubLibrary:    "the toolkit's stub was loaded in place of the driver; take its folder off LD_LIBRARY_PATH",
+	busy:           "another program has the GPU to itself",
+	noDevice:       "check nvidia-smi and CUDA_VISIBLE_DEVICES",
+	noCompiler:     "install the whole driver, with its PTX compiler",
+	driverMismatch: "the driver has been updated; restart the machine",
+}
+
+func (s status) Error() string {
+	var name, text *byte
+	cu.errorName.Call(uintptr(s), uintptr(unsafe.Pointer(&name)))
+	cu.errorString.Call(uintptr(s), uintptr(unsafe.Pointer(&text)))
+	message := fmt.Sprintf("%s (%s, %d)", dl.String(text), dl.String(name), int32(s))
+	if advice[s] != "" {
+		message += "; " + advice[s]
+	}
+	return message
+}
+
+func (s status) Is(target error) bool { return s == outOfMemory && target == device.ErrOutOfMemory }
+
+func check(result int32) error {
+	if result == 0 {
+		return nil
+	}
+	return status(result)
+}
+
+// Count is the number of GPUs. The first call loads the driver.
+var Count = sync.OnceValues(func() (int, error) {
+	name := "libcuda.so.1"
+	if runtime.GOOS == "windows" {
+		name = "nvcuda.dll"
+	}
+	library, err := dl.Open(name)
+	if errors.Is(err, dl.ErrUnavailable) {
+		return 0, err
+	} else if err != nil {
+		return 0, fmt.Errorf("no NVIDIA driver was found; install release 525 or later, or use the CPU (%w)", err)
+	}
+	// The names without a version are those of the old 32-bit interface.
+	if err := library.Bind(map[string]*dl.Func{
+		"cuInit": &cu.init, "cuDriverGetVersion": &cu.driverVersion, "cuGetErrorName": &cu.errorName, "cuGetErrorString": &cu.errorString,
+		"cuDeviceGetCount": &cu.deviceCount, "cuDeviceGet": &cu.device, "cuDeviceGetName": &cu.deviceName,
+		"cuDeviceGetAttribute": &cu.deviceAttribute, "cuDevicePrimaryCtxRetain": &cu.retainContext, "cuCtxSetCurrent": &cu.setContext,
+		"cuMemAlloc_v2": &cu.alloc, "cuMemFree_v2": &cu.free, "cuMemHostAlloc": &cu.hostAlloc,
+		"cuMemHostGetDevicePointer_v2": &cu.hostDevicePointer,
+		"cuMemcpyHtoDAsync_v2":         &cu.copyToDevice, "cuMemcpyDtoHAsync_v2": &cu.copyToHost,
+		"cuStreamCreate": &cu.createStream, "cuStreamSynchronize": &cu.waitForStream, "cuEventCreate": &cu.createEvent,
+		"cuEventRecord": &cu.recordEvent, "cuEventQuery": &cu.queryEvent, "cuEventSynchronize": &cu.waitForEvent,
+		"cuModuleLoadData": &cu.loadModule, "cuModuleGetFunction": &cu.function, "cuLaunchKernel": &cu.launch,
+	}); err != nil {
+		return 0, fmt.Errorf("the NVIDIA driver is too old; install release 525 or later (%w)", err)
+	}
+	var version, count int32
+	if err = check(cu.driverVersion.Call(uintptr(unsafe.Pointer(&version)))); err == nil && version < oldestDriver {
+		return 0, fmt.Errorf("the NVIDIA driver is for CUDA %d.%d, and ferry needs 12.0; install release 525 or later", version/1000, version%1000/10)
+	}
+	if err = check(cu.init.Call(0)); err == nil {
+		err = check(cu.deviceCount.Call(uintptr(unsafe.Pointer(&count))))
+	}
+	if err != nil {
+		return 0, fmt.Errorf("starting the NVIDIA driver: %w", err)
+	}
+	return int(count), nil
+})

@@ -1,7 +1,0 @@
-//go:build !linux || !(amd64 || arm64)
-
-package disk
-
-import "os"
-
-func startWriting(*os.File, int64, int64) {}

@@ -1,0 +1,177 @@
+package walk
+
+import (
+	"cmp"
+	"reflect"
+	"regexp"
+	"runtime"
+	"strconv"
+
+	"github.com/ferry/ferry/internal/core"
+	"github.com/ferry/ferry/internal/state/fields"
+	"github.com/ferry/ferry/tensor"
+)
+
+// A cloner turns shallow copies into deep ones. Pointers wait until the values
+// around them are done, so that one into the middle of a struct finds its copy.
+type cloner struct {
+	tensors        core.Cloner
+	twins          map[identity]reflect.Value
+	pointers, refs []Slot
+	skipped        []reflect.Value
+	writeBacks     Found
+}
+
+// Clone returns a deep copy of the addressable root. It panics with a *core.Error.
+func Clone(root reflect.Value) reflect.Value {
+	Must("Clone", root.Interface())
+	c, twin := &cloner{twins: map[identity]reflect.Value{}}, fields.Addressable(root)
+	c.deepen(Slot{Value: twin}, root)
+	for len(c.pointers)+len(c.refs) > 0 {
+		queue := &c.pointers
+		if len(c.pointers) == 0 {
+			queue = &c.refs
+		}
+		next := (*queue)[0]
+		*queue = (*queue)[1:]
+		c.follow(next)
+	}
+	for _, v := range c.skipped {
+		if twin, ok := c.twins[pointed(v)]; ok {
+			v.Set(twin)
+		}
+	}
+	c.writeBacks.WriteBack()
+	return twin
+}
+
+func pointed(pointer reflect.Value) identity {
+	return identity{at: pointer.UnsafePointer(), length: -1, kind: pointer.Type().Elem()}
+}
+
+// closureName matches the names that the compiler gives to function literals and bound methods.
+var closureName = regexp.MustCompile(`\.func\d|-fm$|^reflect\.`)
+
+// deepen works on s.Value, a shallow copy of original.
+func (c *cloner) deepen(s Slot, original reflect.Value) {
+	v, t := s.Value, s.Value.Type()
+	if t.Size() > 0 && (t.Kind() == reflect.Struct || s.depth == 0) {
+		c.twins[pointed(original.Addr())] = v.Addr()
+	}
+	if s.depth++; s.depth > fields.MaxDepth {
+		core.Fail("Clone", core.ErrArgument, "values nest more than %d deep", fields.MaxDepth)
+	}
+	switch kind := t.Kind(); {
+	case fields.IsLock(t):
+		v.SetZero()
+	case kind == reflect.Struct:
+		c.structure(s, original)
+	case kind == reflect.Array:
+		c.elements(s, original)
+	case kind <= reflect.Complex128 || kind == reflect.String || kind == reflect.Chan || v.IsNil():
+	case kind == reflect.Func:
+		if closureName.MatchString(runtime.FuncForPC(v.Pointer()).Name()) {
+			core.Fail("Clone", core.ErrArgument, "%s is a closure, which would still point at the original; "+
+				"make it a method or a top-level function, or tag the field `ferry:\"-\"` to share it", cmp.Or(s.Name, "the root"))
+		}
+	case kind == reflect.Pointer && s.Tag.Has(fields.Ref):
+		c.refs = append(c.refs, s)
+	case kind == reflect.Pointer:
+		c.pointers = append(c.pointers, s)
+	case kind == reflect.Interface:
+		s.Value = fields.Addressable(v.Elem())
+		c.later(func() { v.Set(s.Value) })
+		c.deepen(s, fields.Addressable(v.Elem()))
+	case kind == reflect.Slice || kind == reflect.Map:
+		c.container(s, original)
+	}
+}
+
+func (c *cloner) later(writeBack func()) {
+	c.writeBacks.writeBacks = append(c.writeBacks.writeBacks, writeBack)
+}
+
+// shared reports whether values of t are left to both copies, as a file or a logger is.
+func shared(t reflect.Type, tag fields.Tag) bool {
+	return t == scopeType || fields.Standard(t) && !tag.Has(fields.State) || t.PkgPath() == "time"
+}
+
+func (c *cloner) structure(s Slot, original reflect.Value) {
+	if shared(s.Value.Type(), s.Tag) {
+		return
+	}
+	all, err := fields.Of(s.Value.Type())
+	core.Must("Clone", err)
+	for _, f := range all {
+		field := s.child(f.Name, f.In(s.Value))
+		if field.Tag |= f.Tag; !f.Tag.Has(fields.Skip) {
+			c.deepen(field, f.In(original))
+		} else if f.Type.Kind() == reflect.Pointer {
+			c.skipped = append(c.skipped, field.Value)
+		}
+	}
+}
+
+func (c *cloner) elements(s Slot, original reflect.Value) {
+	if kind := s.Value.Type().Elem().Kind(); kind <= reflect.Complex128 || kind == reflect.String {
+		return
+	}
+	for i := range s.Value.Len() {
+		c.deepen(s.child(strconv.Itoa(i), s.Value.Index(i)), original.Index(i))
+	}
+}
+
+func (c *cloner) container(s Slot, original reflect.Value) {
+	v := s.Value
+	id := identity{v.UnsafePointer(), v.Len(), v.Type()}
+	if twin, ok := c.twins[id]; ok {
+		v.Set(twin)
+		return
+	}
+	if v.Kind() == reflect.Slice {
+		c.twins[id] = reflect.MakeSlice(v.Type(), v.Len(), v.Len())
+		reflect.Copy(c.twins[id], original)
+		v.Set(c.twins[id])
+		c.elements(s, original)
+		return
+	}
+	twin := reflect.MakeMap(v.Type())
+	c.twins[id] = twin
+	v.Set(twin)
+	for key, value := range original.Seq2() {
+		element := s.child(keyText(key), fields.Addressable(value))
+		c.later(func() { twin.SetMapIndex(key, element.Value) })
+		c.deepen(element, fields.Addressable(value))
+	}
+}
+
+func keyText(key reflect.Value) string {
+	if key.CanInt() {
+		return strconv.FormatInt(key.Int(), 10)
+	}
+	return key.String()
+}
+
+// follow points s at the copy of what it points at.
+func (c *cloner) follow(s Slot) {
+	v, id := s.Value, pointed(s.Value)
+	if _, done := c.twins[id]; !done {
+		switch original := v.Interface().(type) {
+		case *tensor.Tensor:
+			c.twins[id] = reflect.ValueOf((*tensor.Tensor)(c.tensors.Clone((*core.Tensor)(original))))
+		case *tensor.RNG:
+			twin, source := &core.RNG{}, (*core.RNG)(original)
+			twin.SetState(source.State())
+			twin.SetDevice(source.Device())
+			c.twins[id] = reflect.ValueOf((*tensor.RNG)(twin))
+		default:
+			if shared(id.kind, s.Tag) && id.kind.Name() != "Time" && !fields.IsLock(id.kind) {
+				return
+			}
+			s.Value, s.depth = fields.Addressable(v.Elem()), 0
+			c.twins[id] = s.Value.Addr()
+			c.deepen(s, v.Elem())
+		}
+	}
+	v.Set(c.twins[id])
+}

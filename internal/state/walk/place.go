@@ -1,0 +1,110 @@
+package walk
+
+import (
+	"fmt"
+
+	"github.com/ferry/ferry/internal/core"
+	"github.com/ferry/ferry/internal/device"
+	"github.com/ferry/ferry/internal/state/fields"
+	"github.com/ferry/ferry/tensor"
+)
+
+// Move moves and casts everything that was found, or else nothing.
+func (f *Found) Move(where tensor.Device, dtype tensor.DType) error {
+	items := make([]core.Item, len(f.Tensors))
+	for i, t := range f.Tensors {
+		items[i] = core.Item{
+			Name:    t.Name,
+			Tensor:  t.Tensor,
+			Wide:    t.Tag.Has(fields.Wide),
+			Host:    t.Tag.Has(fields.Host),
+			Derived: t.Tag.Has(fields.Derived),
+		}
+	}
+	if err := core.Move(items, core.Device(where), device.DType(dtype)); err != nil {
+		return err
+	}
+	for _, s := range f.Streams {
+		if !s.Tag.Has(fields.Host) {
+			s.SetDevice(core.Device(where))
+		}
+	}
+	return nil
+}
+
+// An agreement collects a property that must be the same for all who have it.
+type agreement[T comparable] struct {
+	name  string
+	value T
+	err   error
+}
+
+func (a *agreement[T]) add(name string, value T) {
+	if a.name == "" {
+		a.name, a.value = name, value
+	} else if value != a.value && a.err == nil {
+		a.err = fmt.Errorf("%w: %s is %v and %s is %v; bring them together with To", core.ErrPlacement, a.name, a.value, name, value)
+	}
+}
+
+func (a *agreement[T]) result(none string) (value T, err error) {
+	switch {
+	case a.name == "":
+		return value, fmt.Errorf("%w: %s", core.ErrArgument, none)
+	case a.err != nil:
+		return value, a.err
+	}
+	return a.value, nil
+}
+
+// Device is where all the tensors are that To moves, or the streams if there are no such tensors.
+func (f *Found) Device() (core.Device, error) {
+	var tensors, streams agreement[core.Device]
+	for _, t := range f.Tensors {
+		if !t.Tag.Has(fields.Host) {
+			tensors.add(t.Name, t.Device())
+		}
+	}
+	for _, s := range f.Streams {
+		if !s.Tag.Has(fields.Host) {
+			streams.add(s.Name, s.Device())
+		}
+	}
+	if tensors.name == "" {
+		tensors = streams
+	}
+	return tensors.result("there is no tensor to tell the device by")
+}
+
+// DType is that of all the floats that To casts freely, or of the wide ones if there are no others.
+func (f *Found) DType() (device.DType, error) {
+	var free, wide agreement[device.DType]
+	for _, t := range f.Tensors {
+		switch {
+		case t.Tag.Has(fields.Host) || !t.DType().IsFloat():
+		case t.Tag.Has(fields.Wide):
+			wide.add(t.Name, t.DType())
+		default:
+			free.add(t.Name, t.DType())
+		}
+	}
+	if free.name == "" {
+		free = wide
+	}
+	return free.result("there is no float tensor to tell the dtype by")
+}
+
+// Params are the parameters, frozen or not, each under its first name. One that is
+// reached only through a view of it goes by the view's name.
+func (f *Found) Params() (params []*Tensor) {
+	listed := map[*core.Tensor]bool{}
+	for _, t := range f.Tensors {
+		listed[t.Tensor] = true
+	}
+	for _, t := range f.Tensors {
+		if owner := t.Owner(); t.IsParam() || owner != nil && !listed[owner] {
+			listed[owner], params = true, append(params, &Tensor{t.Slot, owner})
+		}
+	}
+	return params
+}

@@ -1,0 +1,404 @@
+// Package walk finds the state of any Go value by reflection. Moving, saving,
+// loading, listing parameters and switching mode all start from its one answer, so
+// they cannot disagree about what a run holds.
+package walk
+
+import (
+	"cmp"
+	"fmt"
+	"iter"
+	"maps"
+	"reflect"
+	"slices"
+	"strconv"
+	"unsafe"
+
+	"github.com/ferry/ferry/internal/core"
+	"github.com/ferry/ferry/internal/state/exactjson"
+	"github.com/ferry/ferry/internal/state/fields"
+	"github.com/ferry/ferry/tensor"
+)
+
+// A Slot is a place in the root, with the tags of all the fields that lead to it.
+type Slot struct {
+	Name  string
+	Tag   fields.Tag
+	Value reflect.Value
+	// Copy is set where Value is part of a root that was passed by value, so that
+	// writing to it would have no effect.
+	Copy  bool
+	depth int
+}
+
+// A Tensor is a tensor under its first name.
+type Tensor struct {
+	Slot
+	*core.Tensor
+}
+
+// A Stream is a random stream under its first name.
+type Stream struct {
+	Slot
+	*core.RNG
+}
+
+// Found is what a root holds, each thing once.
+type Found struct {
+	Tensors []*Tensor
+	Streams []*Stream
+	// Values are the plain values that are tagged state or config.
+	Values []Slot
+	// Blanks are nil, and could hold a tensor or a stream.
+	Blanks []Slot
+	// Containers are the slices and maps in which something was found, or whose size is state.
+	Containers []Slot
+	Structs    []Slot
+	// Layers are the structs that have a Forward method, those without fields included.
+	Layers []Slot
+	// Ties leads from a later name of a tensor, a stream or a struct to its first.
+	Ties map[string]string
+	// Refs does the same from a field that is tagged ref.
+	Refs map[string]string
+
+	writeBacks []func()
+}
+
+// Names yields the name of each tensor, stream, value, blank, container and tie.
+func (f *Found) Names() iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for _, t := range f.Tensors {
+			if !yield(t.Name) {
+				return
+			}
+		}
+		for _, s := range f.Streams {
+			if !yield(s.Name) {
+				return
+			}
+		}
+		for _, slots := range [][]Slot{f.Values, f.Blanks, f.Containers} {
+			for _, slot := range slots {
+				if !yield(slot.Name) {
+					return
+				}
+			}
+		}
+		maps.Keys(f.Ties)(yield)
+	}
+}
+
+// Methods is fields.Methods for a pointer to a struct, and nil for anything else.
+func Methods(pointer any) any {
+	v := reflect.ValueOf(pointer)
+	if v.Kind() != reflect.Pointer || v.Elem().Kind() != reflect.Struct {
+		return nil
+	}
+	return fields.Methods(v.Elem())
+}
+
+// WriteBack stores the values that were copied out of maps and interfaces, so that
+// changes to their slots take effect. It writes only those that have changed, since
+// other goroutines may be reading the rest.
+func (f *Found) WriteBack() {
+	for _, step := range slices.Backward(f.writeBacks) {
+		step()
+	}
+}
+
+type identity struct {
+	at     unsafe.Pointer
+	length int
+	kind   reflect.Type
+}
+
+type walker struct {
+	Found
+	grow    func(Slot)
+	seen    map[identity]string
+	tensors map[*core.Tensor]*Tensor
+	names   map[string]bool
+	// What is tagged host or derived waits until the rest has been named, and what is
+	// tagged ref waits for that, so that the stronger claim wins in any field order.
+	weak, refs []Slot
+	err        error
+}
+
+// Walk searches root. If grow is not nil, it is called with each slice, map and
+// pointer before the walker looks inside, and may change it. An error is a *core.Error.
+func Walk(op string, root any, grow func(Slot)) (*Found, error) {
+	w := &walker{grow: grow, seen: map[identity]string{}, tensors: map[*core.Tensor]*Tensor{}, names: map[string]bool{}}
+	w.Ties, w.Refs = map[string]string{}, map[string]string{}
+	v := reflect.ValueOf(root)
+	if !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil() {
+		w.fail(Slot{}, "it is nil")
+	} else {
+		w.dynamic(Slot{Value: fields.Addressable(v), Copy: true}, true)
+	}
+	for len(w.weak)+len(w.refs) > 0 {
+		queue := &w.weak
+		if len(w.weak) == 0 {
+			queue = &w.refs
+		}
+		next := (*queue)[0]
+		*queue = (*queue)[1:]
+		w.visit(next)
+	}
+	if w.err != nil {
+		return nil, &core.Error{Op: op, Err: w.err}
+	}
+	return &w.Found, nil
+}
+
+// Must is Walk for callers to whom a value that cannot be walked is a bug.
+func Must(op string, root any) *Found {
+	found, err := Walk(op, root, nil)
+	if err != nil {
+		panic(err)
+	}
+	return found
+}
+
+func (w *walker) fail(s Slot, format string, args ...any) {
+	if w.err == nil {
+		const most = 200
+		name := cmp.Or(s.Name, "the root")
+		if len(name) > most {
+			name = name[:most] + "…"
+		}
+		w.err = fmt.Errorf("%w: %s: %s", core.ErrArgument, name, fmt.Sprintf(format, args...))
+	}
+}
+
+// RootName is the name of a root that is itself a tensor, a stream or a plain value.
+const RootName = "value"
+
+// claim reserves the slot's name.
+func (w *walker) claim(s Slot) Slot {
+	s.Name = cmp.Or(s.Name, RootName)
+	if w.names[s.Name] {
+		w.fail(s, "two things have this name; rename one, or give an embedded struct a field name")
+	}
+	w.names[s.Name] = true
+	return s
+}
+
+// first reports whether the thing at id is new, and notes a tie if it is not.
+func (w *walker) first(s Slot, id identity) bool {
+	earlier, seen := w.seen[id]
+	if !seen {
+		w.seen[id] = s.Name
+	} else if earlier != s.Name && !s.Tag.Has(fields.Ref|fields.Derived) {
+		w.Ties[s.Name] = earlier
+	} else if earlier != s.Name && !s.Tag.Has(fields.Derived) {
+		w.Refs[s.Name] = cmp.Or(earlier, RootName)
+	}
+	return !seen
+}
+
+func (w *walker) count() int {
+	return len(w.Tensors) + len(w.Streams) + len(w.Values) + len(w.Blanks) + len(w.Ties) + len(w.weak)
+}
+
+func (s Slot) child(name string, v reflect.Value) Slot {
+	s.Name, s.Value, s.Tag = fields.Join(s.Name, name), v, s.Tag&^fields.Inline
+	return s
+}
+
+func (w *walker) visit(s Slot) {
+	if s.depth++; s.depth > fields.MaxDepth {
+		w.fail(s, "values nest more than %d deep", fields.MaxDepth)
+	}
+	v, t := s.Value, s.Value.Type()
+	switch {
+	case w.err != nil:
+	case t == TensorType || t == StreamType:
+		w.leaf(s)
+	case t == TensorType.Elem() || t == StreamType.Elem():
+		w.fail(s, "a %s is held by value; hold a pointer", t)
+	case s.Tag.Has(fields.Config):
+		w.Values = append(w.Values, w.claim(s))
+		if s.Tag &^= fields.Config; contentsOf(t)&tensors != 0 {
+			w.visit(s)
+		}
+	case s.Tag.Has(fields.State) && isValue(s.Value):
+		w.Values = append(w.Values, w.claim(s))
+	case contentsOf(t)&^layers == 0 && !s.Tag.Has(fields.State):
+		w.layer(s, reflect.Indirect(v))
+	case fields.Hides(t) || t.Kind() == reflect.Chan:
+		w.fail(s, "a %s can hold state that ferry cannot see; tag the field `ferry:\"-\"` to leave it out, "+
+			"or use a slice, a map or a tensor.RNG", t)
+	case t == namedType:
+		for i := range v.Len() {
+			w.visit(s.child(v.Index(i).Field(0).String(), v.Index(i).Field(1)))
+		}
+	case t.Kind() == reflect.Struct:
+		w.structure(s)
+	case t.Kind() == reflect.Interface:
+		w.boxed(s)
+	case t.Kind() == reflect.Pointer:
+		if w.grow != nil {
+			w.grow(s)
+		}
+		if !v.IsNil() {
+			s.Value, s.Copy = v.Elem(), false
+			w.pointee(s)
+		}
+	default:
+		w.container(s)
+	}
+}
+
+// isValue reports whether state is stored as one plain value, and not part by part.
+func isValue(v reflect.Value) bool {
+	t := v.Type()
+	switch {
+	case t.Kind() == reflect.Interface:
+		return v.IsNil() || contentsOf(v.Elem().Type())&tensors == 0
+	case t.Kind() == reflect.Struct && !fields.Standard(t) && !exactjson.Marshals(t):
+		return false
+	}
+	return contentsOf(t)&tensors == 0
+}
+
+// pointee guards against cycles that pass through no struct.
+func (w *walker) pointee(s Slot) {
+	if s.Value.Kind() == reflect.Struct || w.first(s, identity{s.Value.Addr().UnsafePointer(), -1, s.Value.Type()}) {
+		w.visit(s)
+	}
+}
+
+func (w *walker) leaf(s Slot) {
+	if s.Value.IsNil() {
+		w.Blanks = append(w.Blanks, w.claim(s))
+		return
+	}
+	s = w.claim(s)
+	isNew := w.first(s, identity{at: s.Value.UnsafePointer()})
+	switch leaf := s.Value.Interface().(type) {
+	case *tensor.RNG:
+		if isNew {
+			w.Streams = append(w.Streams, &Stream{s, (*core.RNG)(leaf)})
+		}
+	case *tensor.Tensor:
+		t := (*core.Tensor)(leaf)
+		if t.View().Buffer == nil {
+			w.fail(s, "the tensor was not made by package tensor; leave it nil until it is")
+		}
+		if isNew {
+			w.tensors[t] = &Tensor{s, t}
+			w.Tensors = append(w.Tensors, w.tensors[t])
+		} else if !s.Tag.Has(fields.Host) {
+			w.tensors[t].Tag |= s.Tag & fields.Wide
+		}
+	}
+}
+
+// layer notes v if it is one.
+func (w *walker) layer(s Slot, v reflect.Value) {
+	if v.Kind() == reflect.Struct && isLayer(v.Type()) && !s.Tag.Has(fields.Inline) {
+		s.Value = v
+		w.Layers = append(w.Layers, s)
+	}
+}
+
+func (w *walker) structure(s Slot) {
+	t := s.Value.Type()
+	all, err := fields.Of(t)
+	if err != nil {
+		w.fail(s, "%v", err)
+	}
+	w.layer(s, s.Value)
+	if t.Size() == 0 || !w.first(s, identity{at: s.Value.Addr().UnsafePointer(), kind: t}) {
+		return
+	}
+	w.Structs = append(w.Structs, s)
+	for _, f := range all {
+		name, tag := f.Name, f.Tag
+		if tag.Has(fields.Inline) || f.Embedded && isStruct(f.Type) && !fields.Standard(f.Type) && !tag.Has(fields.Config) {
+			name, tag = "", tag|fields.Inline
+		}
+		if tag.Has(fields.Host) && !tag.Has(fields.Config) && contentsOf(f.Type)&^layers == 0 {
+			tag |= fields.State // a history of plain values
+		}
+		field := s.child(name, f.In(s.Value))
+		field.Tag = field.Tag&^fields.Optional | tag
+		if tag.Has(fields.Config | fields.Ref) {
+			field.Tag &^= fields.State
+		}
+		switch {
+		case tag.Has(fields.Skip) || fields.IsLock(f.Type):
+		case tag.Has(fields.Ref):
+			w.refs = append(w.refs, field)
+		case tag.Has(fields.Host | fields.Derived):
+			w.weak = append(w.weak, field)
+		default:
+			w.visit(field)
+		}
+	}
+}
+
+// boxed visits what an interface holds.
+func (w *walker) boxed(s Slot) {
+	box := s.Value
+	if box.IsNil() {
+		if box.NumMethod() == 0 {
+			w.Blanks = append(w.Blanks, w.claim(s))
+		}
+		return
+	}
+	s.Value = fields.Addressable(box.Elem())
+	w.writeBacks = append(w.writeBacks, func() {
+		if !sameBits(s.Value, fields.Addressable(box.Elem())) {
+			box.Set(s.Value)
+		}
+	})
+	w.dynamic(s, box.NumMethod() == 0)
+}
+
+// dynamic visits a value whose type was not declared. Behind an empty interface,
+// bare data has no other purpose than to be state.
+func (w *walker) dynamic(s Slot, empty bool) {
+	if empty && bare(s.Value.Type()) && !s.Tag.Has(fields.Ref) {
+		s.Tag |= fields.State
+	}
+	w.visit(s)
+}
+
+func (w *walker) container(s Slot) {
+	v := s.Value
+	if v.Kind() != reflect.Array {
+		if w.grow != nil {
+			w.grow(s)
+		}
+		if v.Len() > 0 && !w.first(s, identity{v.UnsafePointer(), v.Len(), v.Type()}) {
+			return
+		}
+		defer func(before int) {
+			if w.count() > before || s.Tag.Has(fields.Host|fields.State) {
+				w.Containers = append(w.Containers, s)
+			}
+		}(w.count())
+	}
+	if v.Kind() != reflect.Map {
+		for i := range v.Len() {
+			element := s.child(strconv.Itoa(i), v.Index(i))
+			element.Copy = s.Copy && v.Kind() == reflect.Array
+			w.visit(element)
+		}
+		return
+	}
+	keys, err := fields.Keys(v)
+	if err != nil {
+		w.fail(s, "%v; change it, or tag the field `ferry:\"-\"` to leave it out", err)
+	}
+	for _, key := range keys {
+		element := s.child(key.Text, fields.Addressable(v.MapIndex(key.Value)))
+		element.Copy = false
+		w.writeBacks = append(w.writeBacks, func() {
+			if held := v.MapIndex(key.Value); !held.IsValid() || !sameBits(element.Value, fields.Addressable(held)) {
+				v.SetMapIndex(key.Value, element.Value)
+			}
+		})
+		w.visit(element)
+	}
+}
