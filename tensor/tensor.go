@@ -53,7 +53,7 @@ func (t *Tensor) To(device Device, dtype DType) error {
 	return core.Move([]core.Item{{Tensor: t.core()}}, core.Device(device), dtype.raw())
 }
 
-// As returns a copy of t on device and in dtype, through which gradients flow back.
+// As returns a copy of t on the given device and in dtype, through which gradients flow back.
 // It converts between any dtypes: a float is truncated to an integer, and anything
 // but zero is true.
 func (t *Tensor) As(where Device, dtype DType) *Tensor {
