@@ -115,6 +115,28 @@ func notFinite(t *tensor.Tensor) *tensor.Tensor { return t.Abs().Less(t.NewFull(
 
 // check looks at the loss and then at one number for each of params.
 func (g *guard) check(values *tensor.Tensor, params []*core.Tensor) {
+	if core.Device(g.device).Asynchronous() {
+		g.flag(values, params)
+		return
+	}
+	// Reading costs nothing here, and spares a sound step a dozen small operations.
+	if g.fault == nil || !allFinite(values) {
+		g.flag(values, params)
+	}
+	if _, err := g.read(); err != nil {
+		g.fault = nil
+		panic(&core.Error{Op: "stopped", Err: err})
+	}
+}
+
+func allFinite(values *tensor.Tensor) bool {
+	return !slices.ContainsFunc(tensor.Values[float64](values), func(v float64) bool {
+		return math.IsNaN(v) || math.IsInf(v, 0)
+	})
+}
+
+// flag notes the first of values that is not finite, unless an earlier fault is noted. It does not wait for the device.
+func (g *guard) flag(values *tensor.Tensor, params []*core.Tensor) {
 	bad := notFinite(values.Reshape(-1))
 	code := bad.ArgMax(0).AddScalar(float64((g.at.step+1)*suspectLimit + g.enlist(params) + 1))
 	if g.fault == nil {
@@ -122,13 +144,6 @@ func (g *guard) check(values *tensor.Tensor, params []*core.Tensor) {
 	}
 	fault := tensor.Where(bad.Max(), code, code.NewFull(0))
 	g.fault.Assign(tensor.Where(code.NewFull(0).Less(g.fault), g.fault, fault))
-	if core.Device(g.device).Asynchronous() {
-		return
-	}
-	if _, err := g.read(); err != nil {
-		g.fault = nil
-		panic(&core.Error{Op: "stopped", Err: err})
-	}
 }
 
 // enlist returns where the loss and params stand among the suspects. A run has few different lists.
