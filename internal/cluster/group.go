@@ -14,6 +14,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"time"
 	"unsafe"
 
 	"github.com/ferry/ferry/internal/cluster/mpi"
@@ -44,6 +45,10 @@ type call struct {
 }
 
 const failing, leaving = "Fail", "Close"
+
+// headStart is how long the others wait for a rank that leaves early. It may be in a deferred Close with its panic
+// still to print, and a launcher kills all the ranks once the first has exited with an error.
+const headStart = time.Second
 
 // Join starts MPI if a launcher is there, once.
 var Join = sync.OnceValues(func() (g *Group, err error) {
@@ -116,6 +121,9 @@ func (g *Group) roll(what string, detail []byte, value int, complaint string) er
 	case odd < 0:
 		return nil
 	case left >= 0:
+		if what != leaving {
+			time.Sleep(headStart)
+		}
 		g.ended = known{fmt.Errorf("%w has ended too early: rank %d", ErrOtherRank, left)}
 		return g.ended
 	case g.calls[odd].What == g.calls[0].What:
