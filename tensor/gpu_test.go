@@ -16,6 +16,7 @@ import (
 func checkGPU(t *testing.T, gpu tensor.Device) {
 	for name, check := range map[string]testkit.Check{
 		"conformance": conform, "formulas": checkFormulas, "heavy work": checkHeavyWork, "edges": checkEdges, "streams": checkStreams,
+		"empty products": emptyProducts,
 	} {
 		t.Run(name, func(t *testing.T) { check(t, gpu) })
 	}

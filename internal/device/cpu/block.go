@@ -65,7 +65,7 @@ func (p *product[T]) block(k *kernel.Set[T], rows, cols, depth span) {
 			aCols := tables[2*blockRows:][:thickness]
 			if repackA {
 				line(thickness, 1).offsets(aCols, 0)
-			} else if thickness > 0 {
+			} else {
 				p.depth.offsets(aCols, first)
 			}
 			var soon lookahead[T]

@@ -26,6 +26,9 @@ func (a axis) offset(i int) int {
 
 // offsets fills dst with the offsets of the indices from first on.
 func (a axis) offsets(dst []int, first int) []int {
+	if len(dst) == 0 {
+		return dst // the axis may be empty too
+	}
 	outer, inner := first/a.size[2], first%a.size[2]
 	for rest := dst; len(rest) > 0; outer, inner = outer+1, 0 {
 		at := a.origin + outer/a.size[1]*a.step[0] + outer%a.size[1]*a.step[1] + inner*a.step[2]
