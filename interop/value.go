@@ -110,7 +110,7 @@ func ToGorgonia(t *tensor.Tensor) (d *gtensor.Dense, err error) {
 		c = core.At(op, core.CPU).Convert(c, dtype)
 	}
 	var backing any
-	start := unsafe.Pointer(unsafe.SliceData(c.Share()))
+	start := unsafe.Pointer(unsafe.SliceData(c.Pin()))
 	switch c.DType() {
 	case device.Float32:
 		backing = unsafe.Slice((*float32)(start), t.Len())

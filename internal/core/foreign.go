@@ -16,8 +16,8 @@ func Over(bytes []byte, dtype device.DType, shape []int) *Tensor {
 	return over(s, nil, 0, shape, nil)
 }
 
-// Share returns the memory of a contiguous tensor on the host, which stays valid for as long as it is held.
-func (t *Tensor) Share() []byte {
+// Pin returns the memory of a contiguous tensor on the host, which stays valid for as long as it is held.
+func (t *Tensor) Pin() []byte {
 	t.Keep()
 	p, b := &host.pool, t.storage.block
 	p.Lock()
