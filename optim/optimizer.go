@@ -31,6 +31,14 @@ type Optimizer interface {
 	sealed()
 }
 
+// A Reevaluator is an optimizer that computes the loss itself, perhaps several times in one step, as [LBFGS] does.
+// The trainer and the syntheses call its StepWith in place of Step.
+type Reevaluator interface {
+	Optimizer
+	// StepWith makes one step. loss computes the loss from the parameters as they are, without calling Backward.
+	StepWith(loss func() *tensor.Tensor) error
+}
+
 // ErrNoGradient is Step's error when there is nothing to update.
 var ErrNoGradient = errors.New("no parameter has a gradient")
 

@@ -50,9 +50,7 @@ func (s *stepper) update(data.Batch) (*tensor.Tensor, error) {
 	image.SetGrad(gradient)
 	s.measures, s.before = []float64{whole.Item(), active.Item(), penalty.Item(), norm(gradient)}, s.master()
 
-	opt, reevaluates := s.trainer.Optimizer.(interface {
-		StepWith(func() *tensor.Tensor) error
-	})
+	opt, reevaluates := s.trainer.Optimizer.(optim.Reevaluator)
 	if !reevaluates {
 		return total.Detach().Keep(), s.trainer.Optimizer.Step()
 	}

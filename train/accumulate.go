@@ -16,13 +16,9 @@ import (
 
 	"github.com/ferry/ferry/internal/core"
 	"github.com/ferry/ferry/internal/grads"
+	"github.com/ferry/ferry/optim"
 	"github.com/ferry/ferry/tensor"
 )
-
-// A reevaluator is an optimizer that computes the loss itself, as L-BFGS does.
-type reevaluator interface {
-	StepWith(loss func() *tensor.Tensor) error
-}
 
 // A pass goes once through a step's batches.
 type pass struct {
@@ -177,7 +173,7 @@ func assignDivisors(batches []batch) (changed bool) {
 }
 
 // reevaluate gives each evaluation the same batches and the same random draws. It returns the first loss.
-func (a *attempt) reevaluate(opt reevaluator, batches []batch) (first *tensor.Tensor, err error) {
+func (a *attempt) reevaluate(opt optim.Reevaluator, batches []batch) (first *tensor.Tensor, err error) {
 	var scopes []*tensor.Scope
 	release := func() {
 		for _, scope := range scopes {

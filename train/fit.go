@@ -9,6 +9,7 @@ import (
 	"syscall"
 
 	"github.com/ferry/ferry/internal/core"
+	"github.com/ferry/ferry/optim"
 	"github.com/ferry/ferry/tensor"
 )
 
@@ -104,7 +105,7 @@ func (t *Trainer) checkSettings(untilStep int) error {
 }
 
 func (t *Trainer) problem(untilStep int) string {
-	_, reevaluates := t.Optimizer.(reevaluator)
+	_, reevaluates := t.Optimizer.(optim.Reevaluator)
 	_, observes := t.Scheduler.(observer)
 	negative := min(untilStep, t.SaveEvery, t.Accumulate, t.LossScale, t.LossScaleEvery) < 0 || t.SaveInterval < 0
 	switch {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/ferry/ferry/data"
 	"github.com/ferry/ferry/internal/core"
+	"github.com/ferry/ferry/optim"
 	"github.com/ferry/ferry/tensor"
 )
 
@@ -63,7 +64,7 @@ func (a *attempt) update() (*tensor.Tensor, error) {
 
 	a.dropGradients() // they may be from between two calls of Fit
 	var loss *tensor.Tensor
-	if opt, ok := a.Optimizer.(reevaluator); ok {
+	if opt, ok := a.Optimizer.(optim.Reevaluator); ok {
 		loss, err = a.reevaluate(opt, batches)
 	} else {
 		loss, err = a.descend(batches)
