@@ -10,8 +10,10 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
+func keepID(id Value) (Value, error) { return Persistent{id}, nil }
+
 func decode(data []byte) (Value, error) {
-	return Decode(bufio.NewReader(bytes.NewReader(data)), func(id Value) (Value, error) { return Persistent{id}, nil })
+	return Decode(bufio.NewReader(bytes.NewReader(data)), keepID)
 }
 
 var plainValues = Tuple{
@@ -57,7 +59,7 @@ func FuzzDecode(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		source := bytes.NewReader(data)
 		r := bufio.NewReader(source)
-		if _, err := Decode(r, func(id Value) (Value, error) { return id, nil }); err != nil {
+		if _, err := Decode(r, keepID); err != nil {
 			return
 		}
 		end := len(data) - source.Len() - r.Buffered()
