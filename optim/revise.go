@@ -44,7 +44,8 @@ type dependent interface{ dependencies() []dependency }
 // Revise implements state.Reviser.
 func (o internals[S]) Revise(v *state.Revision) {
 	isAdam := func(name string) bool { return name == `"Adam"` || name == `"AdamW"` }
-	if v.Changed("algorithm") && !(isAdam(v.Stored("algorithm")) && isAdam(strconv.Quote(o.algorithm))) {
+	bothAdam := isAdam(v.Stored("algorithm")) && isAdam(strconv.Quote(o.algorithm))
+	if v.Changed("algorithm") && !bothAdam {
 		why := "the file has " + v.Stored("algorithm") + ", the program has " + strconv.Quote(o.algorithm)
 		v.RestartAll(why)
 		return

@@ -53,11 +53,12 @@ func (r *restoration) settleFlag(name, stored string, kind flagKind, ours, their
 		value = declared
 	}
 
+	originKnown := recorded && covered
 	switch {
 	case value != theirs:
 		r.changed[name] = true
 		note(&r.account.Overridden, name, "%s; %s has it %s", kind.word(value), r.source, kind.word(theirs))
-	case value != ours && r.resumes && !(recorded && covered):
+	case value != ours && r.resumes && !originKnown:
 		detail := fmt.Sprintf("now %s, as in the file, which does not say whether its program or its run made it so",
 			kind.word(value))
 		note(&r.account.Warnings, name, "%s", detail)

@@ -99,7 +99,7 @@ func (v *Revision) ReferrerChanged() bool {
 func (v *Revision) Restart(why string, names ...string) {
 	for _, name := range names {
 		if v.r.occupied[v.stored(name)] && !v.r.leftAlone(v.own(name)) {
-			note(&v.r.revisions.notes.Fresh, v.own(name), "%s", why)
+			note(&v.r.notes.Fresh, v.own(name), "%s", why)
 			v.r.restarts[v.own(name)], v.r.moves[v.stored(name)], v.r.again = why, "", true
 		}
 	}
@@ -145,7 +145,7 @@ func (v *Revision) RemovedByRun(name string, field any) {
 		}
 	}
 	if declared {
-		note(&r.revisions.notes.Restored, v.own(name), "none, since the run has removed it")
+		note(&r.notes.Restored, v.own(name), "none, since the run has removed it")
 		r.removals, r.again = append(r.removals, reflect.ValueOf(field).Elem()), true
 	}
 }
@@ -177,10 +177,10 @@ func (v *Revision) Follow(table string, ref func(key string) string) {
 		switch {
 		case !isRef || r.leftAlone(v.own(entry)) && !kept:
 		case taken && kept && ownKey != key:
-			note(&r.revisions.notes.Restored, v.own(fields.Join(table, ownKey)), "under another key in %s", r.source)
+			note(&r.notes.Restored, v.own(fields.Join(table, ownKey)), "under another key in %s", r.source)
 			r.moves[v.stored(entry)], r.again = v.stored(fields.Join(table, ownKey)), true
 		case r.isGone(storedParam) || taken && !kept && (r.isReplaced(param) || r.accepts(v.own(entry))):
-			note(&r.revisions.notes.Overridden, v.own(entry), "dropped, since it is for a parameter that is no longer there")
+			note(&r.notes.Overridden, v.own(entry), "dropped, since it is for a parameter that is no longer there")
 			r.moves[v.stored(entry)], r.again = "", true
 		case taken && !kept:
 			hint := r.hint("to drop it", "Accept(\""+fields.Join(r.Subtree, v.prefix)+"\")")

@@ -163,8 +163,10 @@ func (m *Memento) record() {
 	for _, root := range m.roots {
 		r.queue = append(r.queue, pending{value: root})
 	}
-	for next := 0; next < len(r.queue); next++ {
-		r.visit(r.queue[next].value, r.queue[next].isState)
+	for len(r.queue) > 0 {
+		next := r.queue[0]
+		r.queue = r.queue[1:]
+		r.visit(next.value, next.isState)
 	}
 }
 
