@@ -7,6 +7,7 @@ package train
 
 import (
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/ferry/ferry/internal/core"
@@ -88,5 +89,12 @@ func isFinite(t *core.Tensor) bool {
 	defer scope.Release()
 	x := scope.Attach((*tensor.Tensor)(t))
 	// The largest and the smallest are NaN if any element is.
-	return notFinite(x.Max()).Or(notFinite(x.Min())).Item() == 0
+	return allFinite(tensor.Stack(0, x.Max(), x.Min()))
+}
+
+// allFinite reads values on the host, so it is for a few of them.
+func allFinite(values *tensor.Tensor) bool {
+	return !slices.ContainsFunc(tensor.Values[float64](values), func(v float64) bool {
+		return math.IsNaN(v) || math.IsInf(v, 0)
+	})
 }

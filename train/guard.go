@@ -129,12 +129,6 @@ func (g *guard) check(values *tensor.Tensor, params []*core.Tensor) {
 	}
 }
 
-func allFinite(values *tensor.Tensor) bool {
-	return !slices.ContainsFunc(tensor.Values[float64](values), func(v float64) bool {
-		return math.IsNaN(v) || math.IsInf(v, 0)
-	})
-}
-
 // flag notes the first of values that is not finite, unless an earlier fault is noted. It does not wait for the device.
 func (g *guard) flag(values *tensor.Tensor, params []*core.Tensor) {
 	bad := notFinite(values.Reshape(-1))
