@@ -165,7 +165,7 @@ func (c *comparison) pointers(name string, a, b reflect.Value) {
 }
 
 func bits(t *tensor.Tensor) (data []byte) {
-	wide := (*memory.Tensor)(t).Wide()
-	wide.Read("CheckResume", wide.DType(), func(lent []byte) { data = slices.Clone(lent) })
+	raw := (*memory.Tensor)(t)
+	raw.Exact().Read("CheckResume", raw.WideDType(), func(lent []byte) { data = slices.Clone(lent) })
 	return data
 }

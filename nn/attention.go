@@ -65,8 +65,8 @@ func newAttention(op string, rng *tensor.RNG, width, heads int, s settings) *Mul
 	m.OutProj = NewLinear(rng, width, width, NoBias())
 	m.dropout = NewDropout(rng, s.dropout)
 	if !s.noBias {
-		m.InProjBias = tensor.Param(m.InProjWeight.NewFull(0, projected))
-		m.OutProj.Bias = tensor.Param(m.InProjWeight.NewFull(0, width))
+		m.InProjBias = zerosBeside(m.InProjWeight, projected)
+		m.OutProj.Bias = zerosBeside(m.InProjWeight, width)
 	}
 	return m
 }

@@ -18,7 +18,7 @@ func checkAlike(op string, x, other *tensor.Tensor) {
 }
 
 func needFloats(op, what string, t *tensor.Tensor) {
-	(*memory.Tensor)(t).Check(op)
+	(*memory.Tensor)(t).Validate(op)
 	if !t.DType().IsFloat() {
 		badArgument(op, "%s must be floats, not %s", what, t.DType())
 	}

@@ -16,7 +16,8 @@ func NewEmbedding(rng *tensor.RNG, count, width int) *Embedding {
 	const op = "NewEmbedding"
 	defer fault.Claim(op)
 	positive(op, "the sizes", count, width)
-	return &Embedding{Weight: tensor.Param(rng.Normal(count, width))}
+	standard := distribution{normal: true, bound: normalBound}
+	return &Embedding{Weight: standard.param(op, rng, []int{count, width})}
 }
 
 // Forward maps integers [...] to [..., width].

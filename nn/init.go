@@ -12,7 +12,7 @@ import (
 )
 
 // The Init functions overwrite a tensor in place, as those of torch.nn.init do. What they draw depends only on the
-// stream and the shape, and not on the tensor's device or dtype. They write with Assign, so a half parameter's
+// stream and the shape, and not on the tensor's device or dtype. They write as Assign does, so a half parameter's
 // master gets the values before they are rounded.
 
 // A FanMode says which pass a Kaiming initialisation keeps the variance of.
@@ -50,7 +50,7 @@ func InitUniform(rng *tensor.RNG, w *tensor.Tensor, low, high float64) {
 	if !(low <= high) || math.IsInf(high-low, 0) {
 		badArgument(op, "the range from %g to %g is empty or not finite", low, high)
 	}
-	fillUniform(op, rng, w, low, high)
+	uniformBetween(low, high).fill(op, rng, w)
 }
 
 // InitNormal fills w from a normal distribution.
@@ -58,7 +58,7 @@ func InitNormal(rng *tensor.RNG, w *tensor.Tensor, mean, std float64) {
 	const op = "InitNormal"
 	checkInit(op, rng, w)
 	checkNormal(op, mean, std)
-	fillNormal(op, rng, w, mean, std)
+	normalAround(mean, std).fill(op, rng, w)
 }
 
 // InitXavierUniform fills a weight [out, in, ...] uniformly, with a variance of gain²·2/(fan in + fan out).
@@ -66,14 +66,14 @@ func InitXavierUniform(rng *tensor.RNG, w *tensor.Tensor, gain float64) {
 	const op = "InitXavierUniform"
 	checkWeight(op, rng, w, gain)
 	bound := math.Sqrt(3) * xavierStd(op, w, gain)
-	fillUniform(op, rng, w, -bound, bound)
+	uniformBetween(-bound, bound).fill(op, rng, w)
 }
 
 // InitXavierNormal is InitXavierUniform with a normal distribution.
 func InitXavierNormal(rng *tensor.RNG, w *tensor.Tensor, gain float64) {
 	const op = "InitXavierNormal"
 	checkWeight(op, rng, w, gain)
-	fillNormal(op, rng, w, 0, xavierStd(op, w, gain))
+	normalAround(0, xavierStd(op, w, gain)).fill(op, rng, w)
 }
 
 // InitKaimingUniform fills a weight [out, in, ...] uniformly, with a variance of gain²/fan. PyTorch's defaults are
@@ -82,14 +82,14 @@ func InitKaimingUniform(rng *tensor.RNG, w *tensor.Tensor, gain float64, mode Fa
 	const op = "InitKaimingUniform"
 	checkWeight(op, rng, w, gain)
 	bound := gain * math.Sqrt(3/fan(op, w, mode))
-	fillUniform(op, rng, w, -bound, bound)
+	uniformBetween(-bound, bound).fill(op, rng, w)
 }
 
 // InitKaimingNormal is InitKaimingUniform with a normal distribution.
 func InitKaimingNormal(rng *tensor.RNG, w *tensor.Tensor, gain float64, mode FanMode) {
 	const op = "InitKaimingNormal"
 	checkWeight(op, rng, w, gain)
-	fillNormal(op, rng, w, 0, gain/math.Sqrt(fan(op, w, mode)))
+	normalAround(0, gain/math.Sqrt(fan(op, w, mode))).fill(op, rng, w)
 }
 
 // InitTruncNormal fills w from the part of a normal distribution between low and high. As in PyTorch those are
@@ -110,11 +110,12 @@ func InitTruncNormal(rng *tensor.RNG, w *tensor.Tensor, mean, std, low, high flo
 	scale := std * math.Sqrt2
 	from, to := exactmath.Erf((low-mean)/scale), exactmath.Erf((high-mean)/scale)
 	const halfStep = 0x1p-25 // keeps a draw of zero off an infinite bound
-	scope := tensor.NewScope(tensor.NoGrad())
-	defer scope.Release()
-	draws := scope.Attach(rng.Uniform(w.Shape()...)).As(tensor.CPU, tensor.Float64).AddScalar(halfStep)
-	values := inverseErf(draws.MulScalar(to - from).AddScalar(from)).MulScalar(scale).AddScalar(mean)
-	assign(op, w, values.Clamp(low, high).As(tensor.CPU, tensor.Float32))
+	truncated := func(u *tensor.Tensor) *tensor.Tensor {
+		draws := u.As(tensor.CPU, tensor.Float64).AddScalar(halfStep)
+		values := inverseErf(draws.MulScalar(to - from).AddScalar(from)).MulScalar(scale).AddScalar(mean)
+		return values.Clamp(low, high).As(tensor.CPU, tensor.Float32)
+	}
+	distribution{of: truncated, bound: max(math.Abs(low), math.Abs(high))}.fill(op, rng, w)
 }
 
 // inverseErf starts from Winitzki's approximation, which is within 0.2%, and refines it by Halley's method.
@@ -145,7 +146,7 @@ func InitOrthogonal(rng *tensor.RNG, w *tensor.Tensor, gain float64) {
 	} else {
 		matrix = orthonormalRows(matrix.T()).T()
 	}
-	assign(op, w, matrix.MulScalar(gain).Reshape(w.Shape()...))
+	(*memory.Tensor)(w).Assign(op, (*memory.Tensor)(matrix.MulScalar(gain).Reshape(w.Shape()...)))
 }
 
 // orthonormalRows is Gram-Schmidt by halves, so that the work is in matrix products. The result is the factor Q of a
@@ -179,19 +180,6 @@ func fan(op string, w *tensor.Tensor, mode FanMode) float64 {
 		return float64(w.Len() / w.Size(0))
 	}
 	return float64(w.Len() / w.Size(1))
-}
-
-func fillUniform(op string, rng *tensor.RNG, w *tensor.Tensor, low, high float64) {
-	assign(op, w, rng.Uniform(w.Shape()...).MulScalar(high-low).AddScalar(low))
-}
-
-func fillNormal(op string, rng *tensor.RNG, w *tensor.Tensor, mean, std float64) {
-	assign(op, w, rng.Normal(w.Shape()...).MulScalar(std).AddScalar(mean))
-}
-
-// assign is Assign in op's name.
-func assign(op string, w, values *tensor.Tensor) {
-	(*memory.Tensor)(w).Assign(op, (*memory.Tensor)(values))
 }
 
 func checkInit(op string, rng *tensor.RNG, w *tensor.Tensor) {

@@ -8,11 +8,6 @@ import (
 	"github.com/ferry/ferry/tensor"
 )
 
-// uniform returns a parameter drawn from [-bound, bound).
-func uniform(rng *tensor.RNG, bound float64, shape ...int) *tensor.Tensor {
-	return tensor.Param(rng.Uniform(shape...).AddScalar(-0.5).MulScalar(2 * bound))
-}
-
 // weightAndBias draws both within 1/√n, where n is the number of inputs to one output.
 func weightAndBias(rng *tensor.RNG, s settings, outputs int, shape ...int) (weight, bias *tensor.Tensor) {
 	bound := 1.0

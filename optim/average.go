@@ -60,7 +60,7 @@ func (a *Average) bind(op string, params []*walk.Tensor) (started []string) {
 	for _, p := range params {
 		present[p.Name] = true
 		if a.params[p.Name] != (*tensor.Tensor)(p.Tensor) {
-			a.mean[p.Name] = (*tensor.Tensor)(memory.Begin(op, p.Tensor).Convert(p.Wide(), p.WideDType()))
+			a.mean[p.Name] = (*tensor.Tensor)(memory.Begin(op, p.Tensor).Convert(p.Exact(), p.WideDType()))
 			a.params[p.Name] = (*tensor.Tensor)(p.Tensor)
 			a.startNow(p.Name)
 			started = append(started, p.Name)
@@ -105,8 +105,9 @@ func (a *Average) Update() (err error) {
 	for name, p := range a.params {
 		mean := (*memory.Tensor)(a.mean[name])
 		share := a.share(name)
+		values := (*memory.Tensor)(p).Exact()
 		grads.InPlace(mean, device.Mul, mean.View(), &device.View{Value: 1 - share})
-		grads.InPlace(mean, device.MulAdd, (*memory.Tensor)(p).Wide().View(), &device.View{Value: share}, mean.View())
+		grads.InPlace(mean, device.MulAdd, values.View(), &device.View{Value: share}, mean.View())
 	}
 	return nil
 }
@@ -176,7 +177,7 @@ func (a averageInternals) Revise(v *state.Revision) {
 			mean := (*memory.Tensor)(a.mean[name])
 			if !restored(mean) && !a.updated {
 				// If this fails, the next update copies it anyway.
-				_ = fault.Try(func() { mean.Assign("Load", (*memory.Tensor)(param).Wide()) })
+				_ = fault.Try(func() { mean.Assign("Load", (*memory.Tensor)(param).Exact()) })
 				a.startNow(name)
 			}
 		}

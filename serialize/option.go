@@ -26,6 +26,7 @@ type settings struct {
 	files     fs.FS
 	report    func(Problem)
 	accounts  []*Account
+	omitBase  bool
 	// config is the option Config's.
 	config any
 	given  []string
@@ -69,6 +70,13 @@ func Rename(from, to string) Option {
 func Skip(names ...string) Option {
 	return Option{"Skip", func(s *settings) { s.Skip = append(s.Skip, names...) }}
 }
+
+// OmitBase has Save leave out the frozen parameters, and keep a digest of each. Load then needs a root that has the same
+// values there already, and refuses any other by name.
+//
+// Of a trainer, or anything with an optimizer that has made a step, it leaves out only those that were frozen when the
+// run began and have not changed since. train.Trainer has a field of this name for its own checkpoints.
+func OmitBase() Option { return Option{"OmitBase", func(s *settings) { s.omitBase = true }} }
 
 // Accept lets the program differ from the file in what the patterns choose, and there it keeps the program's:
 // config such as "optimizer.groups.*.lr", a tensor of another shape, and whatever only one side has. What fits is

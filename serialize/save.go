@@ -9,7 +9,7 @@ import (
 )
 
 // Save writes the state of root to path, in a folder that exists. It neither moves nor
-// changes root. It takes the option Skip.
+// changes root. It takes the options Skip and OmitBase.
 //
 // A file that was at path stays whole until the new one is on the disk, and gives that its
 // permissions. If path is a symbolic link, its target is written. Save refuses to replace
@@ -17,7 +17,7 @@ import (
 func Save(path string, root any, opts ...Option) (err error) {
 	defer func() { err = checkpoint.Blame("save", path, err) }()
 	s := configure("Save", opts)
-	if err := s.allow("Skip"); err != nil {
+	if err := s.allow("Skip", "OmitBase"); err != nil {
 		return err
 	}
 	snapshot, err := s.take(path, root)
@@ -39,5 +39,8 @@ func (s *settings) take(path string, root any) (*state.Snapshot, error) {
 		}
 	}
 	snapshot.Drop(s.Skip...)
+	if s.omitBase {
+		return snapshot, snapshot.OmitBase(s.Op)
+	}
 	return snapshot, nil
 }

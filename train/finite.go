@@ -64,7 +64,7 @@ func notFiniteAmong(tensors []*walk.Tensor) (broken []*walk.Tensor) {
 		if t.Tag.Has(fields.Derived) || t.Usable("Fit") != nil || !t.DType().IsFloat() || t.View().Len() == 0 {
 			continue
 		}
-		if master := t.Wide(); !master.DType().IsHalf() && master.View().Contiguous() {
+		if master := t.Exact(); !master.DType().IsHalf() && master.View().Contiguous() {
 			plain, masters = append(plain, t), append(masters, master)
 		} else if !isFinite(master) {
 			broken = append(broken, t)

@@ -8,7 +8,6 @@ import (
 	"github.com/ferry/ferry/internal/format/checkpoint"
 	"github.com/ferry/ferry/internal/format/metrics"
 	"github.com/ferry/ferry/internal/hostmem"
-	"github.com/ferry/ferry/internal/state"
 	"github.com/ferry/ferry/internal/state/walk"
 	"github.com/ferry/ferry/internal/store"
 )
@@ -86,7 +85,7 @@ func (f *fitting) compareWithCheckpoint() error {
 }
 
 func (t *Trainer) digest() (checkpoint.Digest, error) {
-	snapshot, err := state.Take("Save", t)
+	snapshot, err := t.snapshot()
 	if err != nil {
 		return checkpoint.Digest{}, err
 	}
@@ -119,7 +118,7 @@ func (f *fitting) saveIfDue() error {
 func (f *fitting) warmUp() error {
 	s := &f.saver
 	s.warmed = true
-	snapshot, err := state.Take("Save", f.Trainer)
+	snapshot, err := f.snapshot()
 	if err != nil {
 		return err
 	}
@@ -145,7 +144,7 @@ func (f *fitting) save(background bool) error {
 	if err := f.protectHistory(); err != nil {
 		return err
 	}
-	snapshot, err := state.Take("Save", f.Trainer)
+	snapshot, err := f.snapshot()
 	background = background && err == nil && s.grow(snapshot.Size())
 	if background {
 		err = snapshot.Freeze(s.buffer)

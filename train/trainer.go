@@ -72,6 +72,9 @@ type Trainer struct {
 	SaveInterval time.Duration
 	// Keep is how many of the newest checkpoints stay, beside the best. Zero means 3, and a negative number all.
 	Keep int
+	// OmitBase leaves out of the checkpoints the parameters that were frozen when the run began and have not changed
+	// since. The program must give them their values before Fit, at each start: a resume refuses any others by name.
+	OmitBase bool
 	// LogEvery is the number of steps between lines of metrics. Zero means 10, and a negative number none but validation's.
 	LogEvery int
 	// LoadOptions apply on resuming: serialize.Accept("scheduler"), say, to lengthen a schedule.

@@ -29,8 +29,11 @@ func describeEntries(s *state.Snapshot) map[string]string {
 			all[name] += ", frozen"
 		}
 	}
+	for name, o := range s.Base {
+		all[name] = fmt.Sprintf("%s %v, left out, %s", o.DType, o.Shape, o.Digests[o.DType])
+	}
 	for name, v := range s.Views {
-		all[name] += ", view of " + v.Of
+		all[name] = cmp.Or(all[name], fmt.Sprint(v.Shape)) + ", view of " + v.Of
 	}
 	for name, first := range s.Ties {
 		all[name] = "tied to " + first

@@ -31,6 +31,7 @@ type summary struct {
 	Ties    map[string]string          `json:"ties,omitempty"`
 
 	Placeholders map[string]state.Placeholder `json:"placeholders,omitempty"`
+	Base         map[string]state.Omitted     `json:"base,omitempty"`
 }
 
 type tensorSummary struct {
@@ -46,6 +47,7 @@ func summarise(f *format.File) summary {
 	s := summary{
 		Format: string(f.Format), Step: f.Values["step"], Tensors: map[string]tensorSummary{},
 		Values: f.Values, Config: f.Config, Streams: f.Streams, Ties: f.Ties, Placeholders: f.Placeholders,
+		Base: f.Base,
 	}
 	if s.Step == nil {
 		s.Step = f.Values[fields.Join("scheduler", counterpart.OfScheduler.Step)]
@@ -98,7 +100,7 @@ func writeListing(w io.Writer, f *format.File) {
 	if s.Step != nil {
 		fmt.Fprintf(w, ", step %s", brief(string(s.Step)))
 	}
-	fmt.Fprintln(w)
+	fmt.Fprintln(w, describeBase(f.Snapshot))
 	entries := describeEntries(f.Snapshot)
 	for name, a := range f.Arrays {
 		if a.Was != "" {

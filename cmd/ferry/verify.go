@@ -37,6 +37,7 @@ func verify(path string) (verdict string, err error) {
 		return "", checkpoint.Blame("read", state.Printable(path), err)
 	}
 	verdict = fmt.Sprintf("sound, %d tensors", len(f.Arrays))
+	verdict += describeBase(f.Snapshot)
 	if len(f.Placeholders) > 0 {
 		verdict += "; placeholders stand for " + state.Enumerate(ordered(maps.Keys(placeholders(f.Snapshot))), 5)
 	}

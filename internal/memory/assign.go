@@ -10,17 +10,22 @@ func (t *Tensor) Assign(op string, src *Tensor) {
 	if !Broadcasts(src.Shape(), t.Shape()) {
 		c.Fail(fault.ErrShape, "%v does not broadcast to %v", src.Shape(), t.Shape())
 	}
-	mayOverlap := src.storage == t.storage.Wide()
+	mayOverlap := src.storage == t.storage.Exact()
 	if mayOverlap || src.storage.device != c.device {
 		src = c.Convert(src, src.DType())
 		defer src.Free()
+	}
+	// Halves that are written to halves need no master.
+	place := t.Exact()
+	if src.DType() != t.DType() {
+		place = t.Wide()
 	}
 	if j := t.storage.openJournal(); j != nil {
 		j.note(c, t)
 	}
 	t.storage.preserveForReaders(op)
 	t.Keep()
-	c.Copy(t.Wide().View(), src.View())
+	c.Copy(place.View(), src.View())
 	t.Written(op)
 }
 
@@ -42,11 +47,11 @@ func (t *Tensor) IsRecordedResult() bool { return t.node != nil && t.Owner() == 
 // ends the graphs that read the earlier ones.
 func (t *Tensor) Written(op string) {
 	if t.storage.Master != nil {
-		Beside(op, t.storage).Copy(t.View(), t.Wide().View())
+		Beside(op, t.storage).Copy(t.View(), t.Exact().View())
 	}
 	t.storage.Written()
 }
 
 // Take gives t's master, or else t, the elements of next without a copy. Both are all of
 // their storage, and alike. next is freed.
-func (t *Tensor) Take(next *Tensor) { t.storage.Wide().Exchange(next.storage) }
+func (t *Tensor) Take(next *Tensor) { t.Wide().storage.Exchange(next.storage) }

@@ -136,6 +136,9 @@ func (c Call) Run(kernel device.Kernel) {
 
 // Copy converts and broadcasts src into dst.
 func (c Call) Copy(dst, src *device.View) {
+	if from := storageOf(src); from != nil {
+		from.materialize(c.Op)
+	}
 	c.Run(&device.Map{Func: device.Copy, Out: dst, In: [4]*device.View{src}})
 }
 

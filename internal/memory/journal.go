@@ -79,7 +79,7 @@ func (s *Storage) openJournal() *Journal {
 func (j *Journal) note(c Call, t *Tensor) {
 	place := t.Detach()
 	place.scope = nil
-	before := c.Convert(t.Wide(), t.WideDType())
+	before := c.Convert(t.Exact(), t.WideDType())
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.writes = append(j.writes, write{place, before})

@@ -3,19 +3,15 @@ package memory
 import (
 	"slices"
 
-	"github.com/ferry/ferry/internal/device"
 	"github.com/ferry/ferry/internal/fault"
 )
 
 // BecomeParam makes a float t a parameter at this leaf of all graphs. It leaves its scope, and a view gets storage of
-// its own. A half gets a float32 master.
+// its own.
 func (t *Tensor) BecomeParam(op string, leaf Node) {
 	c := Begin(op, t).Unscoped()
 	if t.isView || !t.Compact() {
 		t.point(c.Convert(t, t.DType()).storage, 0, slices.Clone(t.Shape()), nil)
-	}
-	if t.DType().IsHalf() {
-		t.storage.Master = c.Convert(t, device.Float32).storage
 	}
 	t.storage.keep()
 	t.storage.Origin = nil
@@ -48,19 +44,6 @@ func (t *Tensor) SetFrozen(frozen bool) {
 func (t *Tensor) NeedsGrad() bool {
 	return t != nil && t.node != nil && (t.storage.Param == nil || !t.storage.Param.frozen)
 }
-
-// Wide is t's values in full: a view of its master, or else t.
-func (t *Tensor) Wide() *Tensor {
-	if t.storage.Master == nil {
-		return t
-	}
-	view := t.storage.Master.Tensor(t.view.Offset, t.view.Shape, t.view.Strides)
-	view.scope, view.isView = t.scope, true
-	return view
-}
-
-// WideDType is the dtype of t's master, or else of t.
-func (t *Tensor) WideDType() device.DType { return t.storage.Wide().DType }
 
 // Grad is the pending gradient, or nil. Only ferry's own packages may hold it.
 func (t *Tensor) Grad() *Tensor { return t.grad }

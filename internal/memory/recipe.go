@@ -157,4 +157,6 @@ func (r *Recipe) dropUnrepeatableSteps() bool {
 	return len(r.steps) < before
 }
 
-func (s *Storage) isGone() bool { return s.recipe == nil && !s.deferred.Load() && s.block == nil }
+func (s *Storage) isGone() bool {
+	return s.recipe == nil && !s.deferred.Load() && !s.IsLazy() && s.block == nil
+}

@@ -16,7 +16,7 @@ type Storage struct {
 
 	// Param is the parameter that is all of this storage, if there is one.
 	Param *Tensor
-	// Master is the same elements at full width, for a parameter that is a half.
+	// Master is the same elements at full width, for a parameter that is a half. master.go says when there is none.
 	Master *Storage
 	// Origin is the same elements on the host, as they were before a cast rounded them. A tensor that a constructor
 	// computes keeps one until it is written to, since no checkpoint could give them back. It is never changed.
@@ -24,7 +24,7 @@ type Storage struct {
 
 	anchor anchor
 	device *openDevice
-	block  *block // nil while deferred, and once released, moved or evicted
+	block  *block // nil while deferred or lazy, and once released, moved or evicted
 	count  int
 	// version counts the writes, so that a graph can tell when it is out of date.
 	version uint64
@@ -32,6 +32,10 @@ type Storage struct {
 	scope *Scope
 	// value is nil unless the elements are deferred, or deferred ones are to be computed from them.
 	value atomic.Pointer[value]
+	// lazy is nil unless the elements are a parameter's, and nothing has read them yet.
+	lazy atomic.Pointer[lazySource]
+	// found is nil unless all the elements have been read for a checkpoint's sake.
+	found atomic.Pointer[findings]
 	// recipe, if there is one, can compute the elements again.
 	recipe  *Recipe
 	journal atomic.Pointer[Journal]
@@ -112,6 +116,7 @@ func (s *Storage) Scoped() bool { return s.scope != nil }
 // Free returns the memory to the pool at once. Any later use panics.
 func (s *Storage) Free() {
 	s.evict()
+	s.EndLaziness()
 	s.recipe = nil
 }
 
@@ -144,19 +149,24 @@ func (s *Storage) keep() {
 
 // HandOver moves s's memory to a new storage, which s's views do not see.
 func (s *Storage) HandOver() *Storage {
-	s.ensure("To")
 	heir := &Storage{Buffer: s.Buffer, device: s.device, count: s.count}
+	heir.lazy.Store(s.lazy.Swap(nil))
+	if heir.IsLazy() && s.block == nil {
+		return heir
+	}
+	s.ensure("To")
 	heir.takeMemory(s, weak.Make(&heir.anchor))
 	return heir
 }
 
 // Exchange gives s the memory of another storage of its size, and frees that one. Both are in no scope.
 func (s *Storage) Exchange(other *Storage) {
-	if s.isShared() {
+	if !s.IsLazy() && s.isShared() {
 		copy(s.Whole().HostBytes(), other.Whole().HostBytes())
 	} else {
 		s.evict()
 		s.takeMemory(other, weak.Make(&s.anchor))
+		s.EndLaziness()
 	}
 	other.Free()
 	s.Written()
@@ -199,14 +209,6 @@ func (s *Storage) AddDependent(d Dependent) {
 	}
 }
 
-// Wide is where s's values are held in full.
-func (s *Storage) Wide() *Storage {
-	if s.Master != nil {
-		return s.Master
-	}
-	return s
-}
-
 // Whole is a tensor of all the elements.
 func (s *Storage) Whole() *Tensor { return s.Tensor(0, []int{s.count}, nil) }
 
@@ -219,7 +221,12 @@ func (s *Storage) Tensor(offset int, shape, strides []int) *Tensor {
 
 // Clone copies the elements, and leaves the master and the parameter to the caller.
 func (s *Storage) Clone(op string) *Storage {
-	twin := Call{Op: op, device: s.device}.Convert(s.Whole(), s.DType).storage
+	var twin *Storage
+	if init := s.Initializer(); init != nil && s.device == host() {
+		twin = Beside(op, s).newLazy(s.DType, s.count, init)
+	} else {
+		twin = Beside(op, s).Convert(s.Whole(), s.DType).storage
+	}
 	twin.Origin = s.Origin
 	twin.unwritten.Store(s.unwritten.Load())
 	return twin

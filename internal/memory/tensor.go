@@ -47,11 +47,16 @@ func (t *Tensor) point(s *Storage, offset int, shape, strides []int) {
 // Viewing returns a kernel's operand as a tensor, outside any scope or graph.
 func Viewing(v *device.View) *Tensor { return storageOf(v).Tensor(v.Offset, v.Shape, v.Strides) }
 
-// Usable returns the reason why t cannot be read, if there is one.
-func (t *Tensor) Usable(op string) error { return fault.Try(func() { t.Check(op) }) }
+// Usable returns the reason why t cannot be read, if there is one. A lazy tensor stays lazy.
+func (t *Tensor) Usable(op string) error { return fault.Try(func() { t.checkUnlessLazy(op) }) }
 
-// Check panics unless t can be read. It computes evicted elements again.
+// Check panics unless t can be read. It computes lazy elements, and evicted ones again.
 func (t *Tensor) Check(op string) {
+	t.checkUnlessLazy(op)
+	t.storage.materialize(op)
+}
+
+func (t *Tensor) checkUnlessLazy(op string) {
 	t.Validate(op)
 	if recipe := t.storage.recipe; recipe != nil {
 		recipe.bringBack(op, t.storage)

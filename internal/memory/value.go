@@ -156,8 +156,9 @@ func (s *Storage) leaveValue() {
 	v.drop()
 }
 
-// ensure computes s's elements if they are deferred.
+// ensure computes s's elements if they are deferred or lazy.
 func (s *Storage) ensure(op string) {
+	s.materialize(op)
 	if s.deferred.Load() {
 		computeStorage(op, s)
 	}

@@ -53,11 +53,15 @@ func (r *restoration) tensorDiffers(t *walk.Tensor, array *Array) bool {
 
 // sameValues compares a tensor with an array of its shape. It allows for the rounding of a cast, either way.
 func (r *restoration) sameValues(t *memory.Tensor, array *Array) (same bool) {
+	if array.omitted != nil {
+		return array.omitted.matches(r.Op, t)
+	}
 	stored, err := array.Fetch()
 	if err != nil {
 		return true // if the array is needed, the load reports its damage
 	}
 	defer stored.Free()
+	t = t.Exact()
 	for _, dtype := range slices.Compact([]device.DType{t.DType(), stored.DType()}) {
 		t.Read(r.Op, dtype, func(ours []byte) {
 			stored.Read(r.Op, dtype, func(theirs []byte) { same = same || bytes.Equal(ours, theirs) })

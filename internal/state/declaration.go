@@ -60,6 +60,7 @@ func (d *Declaration) Begun() bool { return d.flags != nil }
 func Begin(declarer Declarer, found *walk.Found) {
 	d, _ := declarer.Declaration()
 	*d = declare(declarer, found)
+	markBase(found)
 	for _, t := range found.Tensors {
 		if _, listed := d.constants[t.Name]; listed {
 			t.MarkUnwritten()

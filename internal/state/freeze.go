@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/ferry/ferry/internal/device"
 	"github.com/ferry/ferry/internal/device/parallel"
 	"github.com/ferry/ferry/internal/fault"
 	"github.com/ferry/ferry/internal/memory"
@@ -18,7 +19,7 @@ func (s *Snapshot) Size() (bytes int) {
 	return bytes
 }
 
-func (a *Array) size() int { return a.Live.View().Len() * a.DType.Size() }
+func (a *Array) size() int { return device.Count(a.Shape) * a.DType.Size() }
 
 // Freeze copies the arrays of a snapshot that Take made into buffer, which has at least Size
 // bytes. The snapshot can then be written while its root goes on changing.
@@ -32,7 +33,7 @@ func (s *Snapshot) Freeze(buffer []byte) error {
 	parallel.For(len(arrays), func(i int) {
 		a := arrays[i]
 		errs[i] = fault.Try(func() { a.Live.Read("Save", a.DType, func(data []byte) { copy(a.frozen, data) }) })
-		a.Live, a.Fetch = nil, nil
+		a.Live, a.Fetch, a.param = nil, nil, nil
 	})
 	return cmp.Or(errs...)
 }
@@ -52,11 +53,14 @@ func (a *Array) Lend(use func([]byte)) {
 	}
 }
 
-// Everything returns the arrays, and each view as one more.
+// Everything returns the arrays, and each view of one of them as one more.
 func (s *Snapshot) Everything() map[string]*Array {
 	all := maps.Clone(s.Arrays)
 	for name, v := range s.Views {
 		base := s.Arrays[v.Of]
+		if base == nil {
+			continue
+		}
 		all[name] = &Array{DType: base.DType, Shape: v.Shape, Fetch: func() (t *memory.Tensor, err error) {
 			defer fault.Recover(&err)
 			t, err = base.Fetch()

@@ -56,7 +56,7 @@ func concat(all ...iter.Seq[string]) iter.Seq[string] {
 
 // entries yields the name of everything that is stored.
 func (s *Snapshot) entries() iter.Seq[string] {
-	tensors := concat(maps.Keys(s.Arrays), maps.Keys(s.Views))
+	tensors := concat(maps.Keys(s.Arrays), maps.Keys(s.Views), maps.Keys(s.Base))
 	return concat(tensors, maps.Keys(s.Streams), maps.Keys(s.Values), maps.Keys(s.Config))
 }
 
@@ -135,6 +135,7 @@ func (s *Snapshot) relabel(rename renamer) (clash string) {
 		relabel(&s.Arrays, rename), relabel(&s.Params, rename), relabel(&s.Views, rename), relabel(&s.Streams, rename),
 		relabel(&s.Values, rename), relabel(&s.Config, rename), relabel(&s.Ties, rename), relabel(&s.Refs, rename),
 		relabel(&s.Containers, rename), relabel(&s.Blanks, rename), relabel(&s.Layers, rename),
+		relabel(&s.Base, rename),
 	)
 	relabel(&s.Placeholders, rename)
 	relabel(&s.Declared, rename)

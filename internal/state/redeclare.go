@@ -50,6 +50,9 @@ func (r *restoration) redeclare() {
 		}
 		d := p.declaration
 		d.left = nil
+		if !p.begun {
+			r.adoptBase(p)
+		}
 		if d.outline != nil {
 			r.adoptCreated(p, &d)
 			r.adoptConstants(p, &d)

@@ -106,7 +106,7 @@ type attempt struct {
 // Restore gives root the snapshot's state, or else changes nothing. If the two do
 // not fit, the error is or wraps a *Mismatch.
 func (s *Snapshot) Restore(root any, opts Options) (account Account, err error) {
-	r := &restoration{Options: opts, root: root, file: s}
+	r := &restoration{Options: opts, root: root, file: s.withBaseListed()}
 	r.source = cmp.Or(opts.Source, "the source")
 	r.destination = cmp.Or(opts.Destination, "the destination")
 	if opts.File {

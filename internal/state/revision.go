@@ -259,7 +259,7 @@ func (r *restoration) isReplaced(name string) bool {
 	at := slices.IndexFunc(r.found.Tensors, func(t *walk.Tensor) bool { return t.Name == name })
 	if array := r.file.Arrays[stored]; array != nil && at >= 0 {
 		t := r.found.Tensors[at]
-		replaced = !slices.Equal(array.Shape, t.Shape()) || !r.sameValues(t.Wide(), array)
+		replaced = !slices.Equal(array.Shape, t.Shape()) || !r.sameValues(t.Tensor, array)
 	}
 	r.replaced[name] = replaced
 	return replaced

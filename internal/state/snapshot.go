@@ -44,6 +44,10 @@ type Array struct {
 	// Fetch returns them in a new tensor on the host.
 	Fetch  func() (*memory.Tensor, error)
 	frozen []byte
+	// param is the parameter that Take found the elements in, if any.
+	param *memory.Tensor
+	// omitted is set if there is only a digest of them.
+	omitted *Omitted
 }
 
 // An Index is all of a snapshot but its arrays. docs/checkpoints.md describes each part.
@@ -57,6 +61,8 @@ type Index struct {
 	Views      map[string]View            `json:"views,omitempty"`
 	Containers map[string]Container       `json:"containers,omitempty"`
 	Blanks     map[string]bool            `json:"blanks,omitempty"`
+	// Base has the parameters that are left out, and are in neither Params nor the arrays.
+	Base map[string]Omitted `json:"base,omitempty"`
 	// Layers has the type of each layer but the root.
 	Layers map[string]string `json:"layers,omitempty"`
 
@@ -178,15 +184,17 @@ func containerOf(v reflect.Value) (c Container) {
 	return c
 }
 
-func (s *Snapshot) add(op, name string, t *memory.Tensor) {
+func (s *Snapshot) add(op, name string, t *memory.Tensor) { s.addAs(op, name, t, t.DType()) }
+
+func (s *Snapshot) addAs(op, name string, t *memory.Tensor, dtype device.DType) {
 	if s.Arrays[name] != nil {
 		fault.Fail(op, fault.ErrArgument, "%s: two things have this name, and one is a pending gradient", name)
 	}
 	fetch := func() (staged *memory.Tensor, err error) {
 		defer fault.Recover(&err)
-		return memory.At(op, memory.CPU).Convert(t, t.DType()), nil
+		return memory.At(op, memory.CPU).Convert(t, dtype), nil
 	}
-	s.Arrays[name] = &Array{DType: t.DType(), Shape: slices.Clone(t.Shape()), Live: t, Fetch: fetch}
+	s.Arrays[name] = &Array{DType: dtype, Shape: slices.Clone(t.Shape()), Live: t, Fetch: fetch}
 }
 
 func (s *Snapshot) takeTensors(op string, tensors []*walk.Tensor) {
@@ -209,21 +217,29 @@ func (s *Snapshot) takeTensors(op string, tensors []*walk.Tensor) {
 			}
 			continue
 		}
-		if t.Owner() == nil {
+		switch {
+		case t.IsParam():
+			s.addParam(op, t.Name, t.Tensor)
+		case t.Owner() != nil:
+			s.addAs(op, t.Name, t.Exact(), t.WideDType())
+		default:
 			s.add(op, t.Name, t.Tensor)
-			continue
 		}
-		s.add(op, t.Name, t.Wide())
-		if t.IsParam() {
-			p := Param{Place: len(s.Params), Frozen: t.Frozen(), Grad: t.Grad() != nil}
-			if t.DType().IsHalf() {
-				p.Half = t.DType().String()
-			}
-			s.Params[t.Name] = p
-			if p.Grad {
-				s.add(op, t.Name+gradSuffix, t.Grad())
-			}
-		}
+	}
+}
+
+// addParam stores a half as its master, unless it is frozen and has all its values itself.
+func (s *Snapshot) addParam(op, name string, t *memory.Tensor) {
+	p := Param{Place: len(s.Params), Frozen: t.Frozen(), Grad: t.Grad() != nil}
+	if t.DType().IsHalf() && (!t.Frozen() || t.Storage().NeedsMaster(op)) {
+		p.Half = t.DType().String()
+		s.addAs(op, name, t.Exact(), t.WideDType())
+	} else {
+		s.add(op, name, t)
+	}
+	s.Params[name], s.Arrays[name].param = p, t
+	if p.Grad {
+		s.add(op, name+gradSuffix, t.Grad())
 	}
 }
 

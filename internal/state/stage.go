@@ -1,8 +1,11 @@
 package state
 
 // Staging does all of a load that can fail for want of a sound file or of memory, while the destination's tensors still
-// have their old values. Every array is first read onto the host and checked. Then each fill is handed to a
-// move.Restore, which allocates what it needs and changes nothing until it is committed.
+// have their old values. An array is read onto the host and checked. Then its fill is handed to a move.Restore, which
+// allocates what it needs and changes nothing until it is committed.
+//
+// What is read becomes the tensor's own memory if it can. Where it has to be converted or uploaded, or turns out to be
+// what a frozen parameter has already, it is freed at once. So the file is read in batches with only a few of those.
 
 import (
 	"bytes"
@@ -52,7 +55,7 @@ func (f *fill) checkCopy(twin *Array) error {
 	return nil
 }
 
-// stageTensors reads everything onto the host, and then prepares each change.
+// stageTensors reads everything, and prepares each change.
 func (r *restoration) stageTensors() error {
 	// The first fill of a stored name makes the tensor, and later ones are ties to it.
 	makers := map[string]*fill{}
@@ -64,6 +67,10 @@ func (r *restoration) stageTensors() error {
 	var whole, views, ties []*fill
 	for _, f := range r.fills {
 		switch {
+		case f.array.omitted != nil:
+			f.untouched = true
+			r.staged.Later(func() { f.live.SetFrozen(f.frozen) })
+			r.staged.SetGrad(f.live, nil, device.SameDType)
 		case f.name != "" && makers[f.name] != f:
 			ties = append(ties, f)
 		case f.view != nil && makers[f.view.Of] != nil:
@@ -72,15 +79,8 @@ func (r *restoration) stageTensors() error {
 			whole = append(whole, f)
 		}
 	}
-	if err := r.fetch(whole); err != nil {
+	if err := r.stageInBatches(whole); err != nil {
 		return err
-	}
-	place := r.nearest()
-	for _, f := range whole {
-		device, dtype := place(f.slot.Name)
-		if err := fault.Try(func() { r.stage(f, device, dtype) }); err != nil {
-			return named(f.slot.Name, err)
-		}
 	}
 	for _, f := range views {
 		if f.live == nil {
@@ -92,6 +92,46 @@ func (r *restoration) stageTensors() error {
 		r.create(f, makers[f.name].live)
 	}
 	return nil
+}
+
+func (r *restoration) stageInBatches(fills []*fill) error {
+	const batches, leastBatch = 16, 4 << 20
+	total := 0
+	for _, f := range fills {
+		total += f.array.size()
+	}
+	place := r.nearest()
+	for len(fills) > 0 {
+		n := 0
+		for room := max(total/batches, leastBatch); room > 0 && n < len(fills); n++ {
+			if fills[n].isTransient() {
+				room -= fills[n].array.size()
+			}
+		}
+		if err := r.fetch(fills[:n]); err != nil {
+			return err
+		}
+		for _, f := range fills[:n] {
+			device, dtype := place(f.slot.Name)
+			if err := fault.Try(func() { r.stage(f, device, dtype) }); err != nil {
+				return named(f.slot.Name, err)
+			}
+		}
+		fills = fills[n:]
+	}
+	return nil
+}
+
+// isTransient reports whether what is read for a parameter may be freed before the commit.
+func (f *fill) isTransient() bool {
+	t := f.live
+	switch {
+	case t == nil || !t.IsParam():
+		return false
+	case t.Storage().IsLazy():
+		return t.Device() != memory.CPU || t.DType() != f.array.DType
+	}
+	return f.frozen
 }
 
 func (r *restoration) create(f *fill, t *memory.Tensor) {
@@ -120,7 +160,7 @@ func (r *restoration) stage(f *fill, where memory.Device, around device.DType) {
 			fault.Must(r.Op, move.To([]move.Item{{Tensor: f.live}}, where, param.HalfDType()))
 		}
 	} else {
-		r.staged.Fill(f.live, f.values, f.dtypeAfterLoad(around))
+		r.overwrite(f, around)
 	}
 	t := f.live
 	wide := t.DType()
@@ -129,11 +169,57 @@ func (r *restoration) stage(f *fill, where memory.Device, around device.DType) {
 	}
 	if isParam {
 		r.staged.Later(func() {
-			autograd.MakeParam(t)
+			if !t.IsParam() {
+				autograd.MakeParam(t)
+			}
 			t.SetFrozen(f.frozen)
 		})
 	}
 	r.staged.SetGrad(t, f.gradValues, wide)
+}
+
+func (r *restoration) overwrite(f *fill, around device.DType) {
+	rounds := r.roundsForGood(f)
+	if f.frozen && f.isPresent(r.Op, rounds) {
+		f.values.Free()
+		f.untouched = true
+		return
+	}
+	r.staged.Fill(f.live, f.values, f.dtypeAfterLoad(around), rounds)
+}
+
+// roundsForGood reports whether a half parameter does without a master for the stored values. A frozen one does, as
+// in a cast, unless those are a master that was itself frozen or that a run goes on from.
+func (r *restoration) roundsForGood(f *fill) bool {
+	stored := r.Params[f.name]
+	keepsMaster := stored.Half != "" && (stored.Frozen || r.resumes || !r.File)
+	return f.frozen && !keepsMaster
+}
+
+// isPresent reports whether a parameter has the values already that the load would give it, as a frozen base has
+// when its run resumes.
+func (f *fill) isPresent(op string, rounds bool) bool {
+	s := f.live.Storage()
+	if !f.live.IsParam() || s.IsLazy() || f.view != nil || f.resized {
+		return false
+	}
+	dtype := s.DType
+	if dtype.IsHalf() && !rounds && dtype != f.values.DType() {
+		dtype = f.values.DType().Compute()
+	}
+	if dtype != s.Exact().DType {
+		return false
+	}
+	same, at := true, 0
+	theirs := f.values.Storage().Whole()
+	s.Exact().ReadPieces(op, dtype, func(ours []byte) {
+		from := at
+		at += len(ours) / dtype.Size()
+		if same {
+			theirs.Narrow(0, from, at).Read(op, dtype, func(piece []byte) { same = bytes.Equal(ours, piece) })
+		}
+	})
+	return same
 }
 
 // dtypeAfterLoad is the live tensor's own, with two exceptions that take the stored one. In a half run the width of

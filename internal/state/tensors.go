@@ -25,6 +25,10 @@ type fill struct {
 	copies      []*Array
 	// frozen is for a parameter.
 	frozen bool
+	// resized is set for a parameter that has been given the stored shape, and no values.
+	resized bool
+	// untouched is set for one that has the stored values already.
+	untouched bool
 
 	values, gradValues *memory.Tensor
 }
@@ -36,6 +40,9 @@ func (r *restoration) holdsTensor(name string) bool {
 
 func (r *restoration) newFill(slot walk.Slot, name string, live *memory.Tensor) *fill {
 	f := &fill{slot: slot, name: name, live: live, array: r.Arrays[name], frozen: r.Params[name].Frozen}
+	if _, isParam := r.Params[name]; !isParam && live != nil {
+		f.frozen = live.Frozen()
+	}
 	if view, ok := r.Views[name]; ok {
 		f.view = &view
 		f.array = r.Arrays[view.Of]
@@ -49,6 +56,10 @@ func (r *restoration) newFill(slot walk.Slot, name string, live *memory.Tensor) 
 
 func (r *restoration) blankFill(slot walk.Slot, name string) *fill {
 	f := r.newFill(slot, name, nil)
+	if f.array.omitted != nil {
+		r.problem(slot.Name, "%s leaves it out as part of a frozen base, and %s has no tensor there; load that base first%s",
+			r.source, r.destination, r.hint("to go without it", "Skip"))
+	}
 	if _, taken := r.matchedBy[name]; !taken {
 		r.matchedBy[name] = slot.Name
 		if _, isParam := r.Params[name]; isParam {
@@ -74,6 +85,7 @@ func (f *fill) shape() []int {
 }
 
 func (r *restoration) matchTensors() {
+	r.digestBase()
 	listed := map[*memory.Tensor]bool{}
 	for _, t := range r.found.Tensors {
 		listed[t.Tensor] = true
@@ -115,6 +127,10 @@ func (r *restoration) matchTensor(t *walk.Tensor, names []string, viewsParam boo
 		r.matchParamView(f, viewsParam)
 	case viewsParam && !r.Foreign, isParam && !t.IsParam() && t.Owner() != nil:
 		r.problem(t.Name, "%s has a tensor of its own, and %s has a view of a parameter", r.source, r.destination)
+	case f.array.omitted != nil && f.view != nil:
+		// It has its values from the base, which is compared under its own name.
+	case f.array.omitted != nil && !f.array.omitted.matches(r.Op, t.Tensor):
+		r.misfit(t.Name, "%s", r.describeOtherBase(t, f.array.omitted))
 	case r.isChangedConstant(t, f) && r.keepsConstant(t.Name):
 	default:
 		if isParam && t.IsParam() {
@@ -130,7 +146,7 @@ func (r *restoration) matchTensor(t *walk.Tensor, names []string, viewsParam boo
 func (r *restoration) matchParamView(f *fill, viewsParam bool) {
 	ours := f.live.View()
 	switch {
-	case !viewsParam && r.Subtree != "":
+	case !viewsParam && r.Subtree != "" && f.array.omitted == nil:
 		r.fills = append(r.fills, f)
 	case !viewsParam || ours.Offset != f.view.Offset || !slices.Equal(ours.Strides, f.view.Strides):
 		r.refuseView(f)
@@ -164,12 +180,16 @@ func (r *restoration) fitShape(t *walk.Tensor, f *fill) bool {
 	if slices.Equal(theirs, ours) || isHistory && (t.View().Len() == 0 || slices.Equal(ours[1:], theirs[1:])) {
 		return true
 	}
+	if f.array.omitted != nil {
+		return false
+	}
 	if !r.runChanged(t.Name, shapeText(ours)) || t.Owner() != nil && (!t.IsParam() || f.view != nil) {
 		return false
 	}
 	note(&r.account.Restored, t.Name, "%v, as the run left it; it began as %v", theirs, ours)
 	if t.IsParam() {
 		r.staged.Resize(t.Tensor, theirs)
+		f.resized = true
 	}
 	return true
 }

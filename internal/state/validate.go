@@ -28,8 +28,14 @@ func (s *Snapshot) Validate() error {
 			return fmt.Errorf("the parameter %q does not agree with the tensors", name)
 		}
 	}
+	for name, o := range s.Base {
+		if !o.isSound() || s.Arrays[name] != nil {
+			return fmt.Errorf("the parameter %q, which is left out, does not agree with the tensors", name)
+		}
+	}
+	arrays := s.withBaseListed().Arrays
 	for name, v := range s.Views {
-		if base := s.Arrays[v.Of]; base == nil || s.Arrays[name] != nil || !v.Fits(device.Count(base.Shape)) {
+		if base := arrays[v.Of]; base == nil || arrays[name] != nil || !v.Fits(device.Count(base.Shape)) {
 			return fmt.Errorf("the view %q does not agree with the tensors", name)
 		}
 	}

@@ -72,7 +72,7 @@ func pointerTo(t *memory.Tensor, written bool) cu.DevicePtr {
 	switch {
 	case !t.View().Contiguous():
 		fault.Fail(op, fault.ErrArgument, "a tensor of %v is not in row-major order; Assign it to a new one", t.Shape())
-	case written && (t.Storage().Master != nil || t.IsRecordedResult()):
+	case written && (t.WideDType() != t.DType() || t.IsRecordedResult()):
 		fault.Fail(op, fault.ErrArgument, "a half parameter or the result of a recorded operation cannot be written to")
 	}
 	return cu.DevicePtr(cuda.Address(t.Storage().Memory) + uint64(t.View().Offset*t.DType().Size()))

@@ -74,13 +74,14 @@ func isSound(a *state.Array) (sound bool) {
 	return sound
 }
 
-// isFinite needs to know only the dtypes of masters.
 func isFinite(dtype device.DType, data []byte) bool {
 	switch dtype {
 	case device.Float32:
 		return allFinite[float32](data)
 	case device.Float64:
 		return allFinite[float64](data)
+	case device.Float16, device.BFloat16:
+		return halvesAreFinite(dtype, data)
 	}
 	return true
 }

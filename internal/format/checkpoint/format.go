@@ -9,6 +9,7 @@ import (
 	"io/fs"
 
 	"github.com/ferry/ferry/internal/fault"
+	"github.com/ferry/ferry/internal/state"
 )
 
 // The keys of the metadata. docs/checkpoints.md describes them.
@@ -20,10 +21,19 @@ const (
 	tensorSumKey = keyPrefix + "tensor_crc32c"
 
 	// A file has the lowest version that can hold its state, so that earlier releases read all that they can.
-	plainVersion, spilledVersion = "1", "2"
+	// One that leaves out its base has the third, whether or not it is spilled.
+	plainVersion, spilledVersion, baselessVersion = "1", "2", "3"
 	// unsummed stands in for a checksum that is not known yet. It has the length of one.
 	unsummed = "00000000"
 )
+
+// versionOf is that of a file of s, whose layout is that of an earlier version.
+func versionOf(s *state.Snapshot, layout string) string {
+	if len(s.Base) > 0 {
+		return baselessVersion
+	}
+	return layout
+}
 
 // ErrVersion is wrapped by the error for a file from a later version of ferry.
 var ErrVersion = errors.New("unknown format version")

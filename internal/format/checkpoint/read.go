@@ -48,12 +48,13 @@ func Read(r io.ReaderAt, size int64) (*state.Snapshot, error) {
 		was := stored.element().Narrow()
 		s.Arrays[e.Name] = &state.Array{DType: e.DType, Shape: e.Shape, Was: was, Fetch: stored.fetch}
 	}
+	version, index := h.Metadata[versionKey], h.Metadata[indexKey]
 	switch {
-	case h.Metadata[versionKey] == spilledVersion:
+	case version == spilledVersion || version == baselessVersion && index == "":
 		if err := readSpilled(s, records); err != nil {
 			return nil, err
 		}
-	case ours && json.Unmarshal([]byte(h.Metadata[indexKey]), &s.Index) != nil:
+	case ours && json.Unmarshal([]byte(index), &s.Index) != nil:
 		return nil, errMetadata
 	}
 	if err := s.Validate(); err != nil {
@@ -82,9 +83,9 @@ func checkHeader(h *safetensors.Header) error {
 	if checksum(h.Raw) != h.Metadata[headerSumKey] {
 		return fmt.Errorf("%w: its header fails its checksum", safetensors.ErrFormat)
 	}
-	if v := h.Metadata[versionKey]; v != plainVersion && v != spilledVersion {
+	if v := h.Metadata[versionKey]; v != plainVersion && v != spilledVersion && v != baselessVersion {
 		return fmt.Errorf("%w: the file has %q, and this ferry reads up to %s; update ferry",
-			ErrVersion, v, spilledVersion)
+			ErrVersion, v, baselessVersion)
 	}
 	if len(h.Metadata[tensorSumKey]) != len(unsummed)*len(h.Entries) {
 		return errMetadata

@@ -157,6 +157,7 @@ func encodeHeader(s *state.Snapshot, parts []part, metadata map[string]string) (
 		}
 	}
 	sortParts(parts)
+	metadata[versionKey] = versionOf(s, metadata[versionKey])
 	metadata[headerSumKey] = unsummed
 	metadata[tensorSumKey] = strings.Repeat(unsummed, len(parts))
 	h := &safetensors.Header{Metadata: metadata, Entries: make([]safetensors.Entry, len(parts))}

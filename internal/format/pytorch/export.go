@@ -66,6 +66,10 @@ func export(s *state.Snapshot, layout Layout, report func(state.Problem)) (*pick
 	for _, name := range slices.Sorted(maps.Keys(e.schedulers)) {
 		e.scheduler(name)
 	}
+	if len(s.Base) > 0 {
+		e.refuse(state.Enumerate(slices.Sorted(maps.Keys(s.Base)), 3),
+			"the file has only digests of this frozen base; load it into a program that has the base, and save that")
+	}
 	e.tensors()
 	e.values()
 	if len(e.refused) > 0 {

@@ -2,6 +2,7 @@ package move
 
 import (
 	"github.com/ferry/ferry/internal/autograd"
+	"github.com/ferry/ferry/internal/fault"
 	"github.com/ferry/ferry/internal/memory"
 )
 
@@ -22,7 +23,7 @@ func (c *Cloner) Clone(t *memory.Tensor) *memory.Tensor {
 	if twin := c.tensors[t]; twin != nil {
 		return twin
 	}
-	t.Check("Clone")
+	fault.Must("Clone", t.Usable("Clone"))
 	twin := t.TwinOn(c.storage(t.Storage()))
 	c.tensors[t] = twin
 	switch {

@@ -89,20 +89,21 @@ func (s *staging) move(f *family, where memory.Device, dtype device.DType) {
 	case !f.hasBase:
 		s.repoint(f.members, s.recast(f, leastRounded(old).Whole(), to, dtype))
 	default:
-		if old.Param != nil {
-			wide = castTo(old.Wide().DType, dtype, true)
-		}
 		for _, t := range f.staying {
 			if !slices.Contains(f.members, t) {
 				s.replace(t, s.convert(t, s.beside(old), t.DType()))
 			}
 		}
-		s.succeed(f, to, dtype, wide)
+		if old.Param != nil {
+			wide = s.succeedParam(f, to, dtype)
+		} else {
+			s.succeed(f, to, dtype)
+		}
 	}
 
 	for _, t := range f.members {
 		if g := t.Grad(); g != nil && (g.Device() != to.Device() || g.DType() != wide) {
-			s.succeed(&family{old: g.Storage(), members: []*memory.Tensor{g}}, to, wide, wide)
+			s.succeed(&family{old: g.Storage(), members: []*memory.Tensor{g}}, to, wide)
 		}
 	}
 }
@@ -111,7 +112,7 @@ func leastRounded(s *memory.Storage) *memory.Storage {
 	if s.Origin != nil {
 		return s.Origin
 	}
-	return s.Wide()
+	return s.Exact()
 }
 
 // recast is convert for a family's elements. If those of a derived tensor are rounded, the result keeps an origin.
@@ -129,31 +130,19 @@ func (s *staging) recast(f *family, exact *memory.Tensor, to memory.Call, dtype 
 	return heir
 }
 
-// succeed stages new storage for a whole family, with a master if wide differs from dtype.
-func (s *staging) succeed(f *family, to memory.Call, dtype, wide device.DType) {
-	old, source := f.old, f.old.Wide()
-	var full, rounded *memory.Storage
-	if source.Device() != to.Device() || source.DType != wide {
-		full = s.recast(f, leastRounded(old).Whole(), to, wide)
+// succeed stages new storage for a whole family that is no parameter's.
+func (s *staging) succeed(f *family, to memory.Call, dtype device.DType) {
+	heir := s.recast(f, leastRounded(f.old).Whole(), to, dtype)
+	s.later(func() { f.settle(heir) })
+}
+
+// settle puts the members on heir, and makes whatever else views their old storage stale.
+func (f *family) settle(heir *memory.Storage) {
+	heir.Param = f.old.Param
+	for _, t := range f.members {
+		t.Settle(heir)
 	}
-	if dtype != wide {
-		rounded = s.convert(source.Whole(), to, dtype)
-	}
-	s.later(func() {
-		if full == nil {
-			full = source.HandOver()
-		}
-		heir := full
-		if rounded != nil {
-			heir = rounded
-			heir.Master = full
-		}
-		heir.Param = old.Param
-		for _, t := range f.members {
-			t.Settle(heir)
-		}
-		old.Retire()
-	})
+	f.old.Retire()
 }
 
 // repoint puts views on another storage, and leaves theirs to the tensor that owns it.

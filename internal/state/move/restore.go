@@ -35,10 +35,11 @@ func (r *Restore) Later(change func()) { r.later(change) }
 
 // adopt returns src's elements as storage on the device of at, without a copy if they are there.
 func (r *Restore) adopt(src *memory.Tensor, at memory.Call, dtype device.DType) *memory.Storage {
-	if at.Device() != memory.CPU || src.DType() != dtype || src.IsView() {
-		return r.convert(src, at, dtype)
+	if at.Device() == memory.CPU && src.DType() == dtype && !src.IsView() {
+		return src.Storage()
 	}
-	return src.Storage()
+	defer src.Free()
+	return r.convert(src, at, dtype)
 }
 
 // Create returns src's elements as a new tensor.
@@ -46,16 +47,23 @@ func (r *Restore) Create(src *memory.Tensor, where memory.Device, dtype device.D
 	return r.adopt(src, memory.At(r.op, where), dtype).Tensor(0, src.Shape(), nil)
 }
 
-// Fill overwrites t, which becomes dtype. A half parameter gets src as its master,
-// at src's own width. Where possible t keeps its storage, so that its views stay
-// valid and a device needs no room for a second copy.
-func (r *Restore) Fill(t, src *memory.Tensor, dtype device.DType) {
+// Fill overwrites t, which becomes dtype. Where possible t keeps its storage, so that its views stay valid and a device
+// needs no room for a second copy. A half parameter gets src as its master, at src's own width, unless it is to be
+// rounded for good.
+func (r *Restore) Fill(t, src *memory.Tensor, dtype device.DType, rounds bool) {
 	s := t.Storage()
 	switch {
-	case t.IsParam() && s.Master != nil:
-		r.fillMaster(s, src)
+	case t.IsParam() && dtype.IsHalf() && dtype != src.DType() && !rounds:
 		checkRange(r.op, src, dtype)
+		r.fillMaster(s, src)
+		s.Reserve(r.op)
+		r.later(s.EndLaziness)
 		r.later(func() { t.Written(r.op) })
+	case t.IsParam() && s.IsLazy() && s.Device() == memory.CPU && dtype == device.Float32 && isWholeHalves(src):
+		r.later(func() { s.WidenLater(src.Storage()) })
+	case t.IsParam():
+		r.overwrite(s, src)
+		r.later(s.DropMaster)
 	case t.IsBase() && dtype == s.DType && slices.Equal(t.Shape(), src.Shape()):
 		r.overwrite(s, src)
 		r.later(t.Keep)
@@ -63,6 +71,7 @@ func (r *Restore) Fill(t, src *memory.Tensor, dtype device.DType) {
 	case t.Owner() != nil:
 		checkRange(r.op, src, dtype)
 		staged := r.Create(src, t.Device(), t.WideDType())
+		t.Wide() // so that Assign has nothing to allocate
 		r.later(func() { t.Assign(r.op, staged) })
 	default:
 		heir, shape := r.adopt(src, r.beside(s), dtype), src.Shape()
@@ -73,15 +82,17 @@ func (r *Restore) Fill(t, src *memory.Tensor, dtype device.DType) {
 	}
 }
 
+func isWholeHalves(t *memory.Tensor) bool { return t.DType().IsHalf() && !t.IsView() }
+
 func (r *Restore) fillMaster(s *memory.Storage, src *memory.Tensor) {
 	wide := src.DType().Compute()
-	if wide == s.Master.DType {
+	if s.Master != nil && wide == s.Master.DType {
 		r.overwrite(s.Master, src)
 		return
 	}
 	master := r.adopt(src, r.beside(s), wide)
 	r.later(func() {
-		s.Master.Retire()
+		s.DropMaster()
 		s.Master = master
 	})
 }
@@ -102,6 +113,15 @@ func (r *Restore) Resize(t *memory.Tensor, shape []int) {
 
 func (r *Restore) overwrite(s *memory.Storage, src *memory.Tensor) {
 	staged := r.adopt(src, r.onHost(), s.DType)
+	if s.IsLazy() && s.Device() != memory.CPU {
+		// Its memory holds nothing yet, so the host need not keep the elements until the commit.
+		s.Reserve(r.op)
+		r.beside(s).Write(s.Unwrapped(), staged.Whole())
+		staged.Free()
+		r.later(s.EndLaziness)
+		r.later(s.Written)
+		return
+	}
 	r.later(func() {
 		if s.Device() == memory.CPU && !s.Scoped() {
 			s.Exchange(staged)

@@ -68,6 +68,7 @@ func checkRange(op string, t *memory.Tensor, dtype device.DType) {
 	if !dtype.IsFloat() || limit >= roundsToInfinity[t.DType()] || t.Len() == 0 {
 		return
 	}
+	t.Ensure(op)
 	c := memory.Beside(op, t.Storage())
 	largest := c.New(device.Float64)
 	defer largest.Free()

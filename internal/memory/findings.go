@@ -1,0 +1,55 @@
+package memory
+
+import (
+	"crypto/sha256"
+	"sync"
+
+	"github.com/ferry/ferry/internal/device"
+)
+
+// pieceLen elements are converted or downloaded at a time, so that reading a large tensor takes no large copy.
+const pieceLen = 1 << 18
+
+// findings are what reading all of a storage has shown. They last until it is written to, so a frozen parameter is read
+// once, however often it is saved.
+type findings struct {
+	version uint64
+
+	mu          sync.Mutex
+	needsMaster *bool
+	digests     map[device.DType][sha256.Size]byte
+}
+
+func (s *Storage) findings() *findings {
+	known := s.found.Load()
+	if known != nil && known.version == s.version {
+		return known
+	}
+	known = &findings{version: s.version, digests: map[device.DType][sha256.Size]byte{}}
+	if s.IsLazy() || !s.isShared() {
+		s.found.Store(known)
+	}
+	return known
+}
+
+// Digest is the SHA-256 of s's values in full, after they have been converted to dtype.
+func (s *Storage) Digest(op string, dtype device.DType) [sha256.Size]byte {
+	known := s.findings()
+	known.mu.Lock()
+	defer known.mu.Unlock()
+	if digest, ok := known.digests[dtype]; ok {
+		return digest
+	}
+	hash := sha256.New()
+	s.Exact().ReadPieces(op, dtype, func(piece []byte) { hash.Write(piece) })
+	known.digests[dtype] = [sha256.Size]byte(hash.Sum(nil))
+	return known.digests[dtype]
+}
+
+// ReadPieces is Read for all of s, a piece at a time.
+func (s *Storage) ReadPieces(op string, dtype device.DType, use func([]byte)) {
+	whole := s.Whole()
+	for from := 0; from < s.count; from += pieceLen {
+		whole.Narrow(0, from, min(from+pieceLen, s.count)).Read(op, dtype, use)
+	}
+}
