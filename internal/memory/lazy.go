@@ -17,6 +17,7 @@ import (
 	"github.com/ferry/ferry/internal/device"
 	"github.com/ferry/ferry/internal/fault"
 	"github.com/ferry/ferry/internal/hostmem"
+	"github.com/ferry/ferry/internal/plan"
 )
 
 // An Initializer computes a parameter's first values.
@@ -112,8 +113,12 @@ func (s *Storage) WidenLater(halves *Storage) {
 // Reserve gives a lazy storage its memory, and leaves it lazy. That memory may be written to at will: it counts only
 // from EndLaziness on.
 func (s *Storage) Reserve(op string) {
-	if s.IsLazy() && s.block == nil {
-		s.allocate(op, weak.Make(&s.anchor))
+	if !s.IsLazy() || s.block != nil {
+		return
+	}
+	s.allocate(op, weak.Make(&s.anchor))
+	if plan.Observed() {
+		plan.Allocated(plan.Origin{Op: op}, s.bytes())
 	}
 }
 
