@@ -9,8 +9,6 @@ import (
 	"io"
 	"maps"
 	"math"
-	"os"
-	"path/filepath"
 	"slices"
 
 	"gonum.org/v1/plot"
@@ -58,14 +56,15 @@ func Save(dir, path string) error {
 	for i, canvas := range plot.Align(plots, tiles, draw.New(picture)) {
 		plots[i][0].Draw(canvas[0])
 	}
-	return store.Disk{}.Put(path, func(w io.Writer) error {
+	return store.Put(path, func(w io.Writer) error {
 		_, err := vgimg.PngCanvas{Canvas: picture}.WriteTo(w)
 		return err
 	})
 }
 
 func read(dir string) (*run, error) {
-	f, err := os.Open(filepath.Join(dir, metrics.FileName))
+	path := store.Join(dir, metrics.FileName)
+	f, err := store.Open(path)
 	if err != nil {
 		return nil, err
 	}
@@ -75,7 +74,7 @@ func read(dir string) (*run, error) {
 		return nil, err
 	}
 	if len(r.panels) == 0 {
-		return nil, fmt.Errorf("%s has no metrics yet", f.Name())
+		return nil, fmt.Errorf("%s has no metrics yet", store.Shown(path))
 	}
 	return r, nil
 }

@@ -8,24 +8,25 @@ import (
 	"io"
 	"io/fs"
 	"log/slog"
-	"os"
 	"strings"
 
 	"github.com/ferry/ferry/internal/fault"
 	"github.com/ferry/ferry/internal/format/filekind"
+	"github.com/ferry/ferry/internal/store"
 )
 
 // ErrFormat is wrapped by the error for a file that is not what its reader reads.
 var ErrFormat = errors.New("bad file")
 
 // ReadFile reads the file at path with one of this package's readers, such as ReadCSV,
-// and names the file in any error.
+// and names the file in any error. In a program that imports package bucket, path may be a URL.
 func ReadFile[T any](path string, read func(io.Reader) (T, error)) (result T, err error) {
-	f, err := os.Open(path)
+	f, err := store.Open(path)
 	if err != nil {
 		return result, err
 	}
 	defer f.Close()
+	path = store.Shown(path)
 	info, err := f.Stat()
 	if err == nil && info.IsDir() {
 		return result, fmt.Errorf("%s: %w", path, badFile("it is a folder"))

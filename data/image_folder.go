@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/ferry/ferry/internal/store"
 	"github.com/ferry/ferry/tensor"
 )
 
@@ -34,6 +35,10 @@ type ImageFolder struct {
 // It follows symbolic links. A warning through log/slog names what it passes over, if that may be a picture.
 // The sizes and channels that o leaves zero are taken from the first image, so that all have one shape.
 func OpenImageFolder(dir string, o ImageOptions) (*ImageFolder, error) {
+	if store.IsURL(dir) {
+		return nil, fmt.Errorf("%s: %w: a folder of images must be on a disk, so copy or mount it there",
+			store.Shown(dir), tensor.ErrArgument)
+	}
 	var found imageListing
 	if err := found.walk(dir, nil); err != nil {
 		return nil, err

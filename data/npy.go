@@ -143,11 +143,7 @@ func readNPYHeader(in *bufio.Reader) (string, error) {
 // WriteNPY writes t, from any device, as a NumPy array. BFloat16, which NumPy lacks, becomes float32.
 // A file that is already at path is replaced only when the new one is whole and durable.
 func WriteNPY(path string, t *tensor.Tensor) error {
-	err := store.Disk{}.Put(path, func(w io.Writer) error { return writeNPY(w, t) })
-	if err != nil {
-		return fmt.Errorf("write %s: %w", path, err)
-	}
-	return nil
+	return store.Put(path, func(w io.Writer) error { return writeNPY(w, t) })
 }
 
 func writeNPY(w io.Writer, t *tensor.Tensor) (err error) {

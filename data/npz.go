@@ -116,11 +116,7 @@ func readNPZMember(member *zip.File) (*tensor.Tensor, error) {
 // WriteNPZ writes tensors by name as a NumPy archive without compression, as numpy.savez does.
 // In all else it is like [WriteNPY].
 func WriteNPZ(path string, arrays map[string]*tensor.Tensor) error {
-	err := store.Disk{}.Put(path, func(w io.Writer) error { return writeNPZ(w, arrays) })
-	if err != nil {
-		return fmt.Errorf("write %s: %w", path, err)
-	}
-	return nil
+	return store.Put(path, func(w io.Writer) error { return writeNPZ(w, arrays) })
 }
 
 func writeNPZ(w io.Writer, arrays map[string]*tensor.Tensor) error {

@@ -2,6 +2,7 @@ package serialize
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -26,12 +27,20 @@ import (
 // The file may be the model's own, or that of a trainer or another struct with a field Model.
 // For one that has no config, give the option [Config]; without it build gets a zero, and there is a warning.
 func Open[C, M any](path string, build func(C) M, device tensor.Device, dtype tensor.DType, opts ...Option) (M, error) {
+	return OpenContext(context.Background(), path, build, device, dtype, opts...)
+}
+
+// OpenContext is [Open] until ctx ends, as [LoadContext] is Load.
+func OpenContext[C, M any](
+	ctx context.Context, path string, build func(C) M, device tensor.Device, dtype tensor.DType, opts ...Option,
+) (M, error) {
 	var model, none M
 	s := configure("Open", opts)
-	if err := s.allow(append([]string{"Config"}, loadOptions...)...); err != nil {
+	path, err := s.locate(ctx, path)
+	if err := cmp.Or(err, s.allow(append([]string{"Config"}, loadOptions...)...)); err != nil {
 		return none, checkpoint.Blame("open", path, err)
 	}
-	err := inspect("open", path, nil, &s, func(snapshot *state.Snapshot) (err error) {
+	err = inspect("open", path, nil, &s, func(snapshot *state.Snapshot) (err error) {
 		defer fault.Recover(&err)
 		field, wraps := configField(reflect.TypeFor[M](), reflect.TypeFor[C]())
 		if s.Subtree == "" && !wraps && snapshot.Holds("model") && snapshot.Config[cmp.Or(field, "config")] == nil {

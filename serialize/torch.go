@@ -1,6 +1,7 @@
 package serialize
 
 import (
+	"context"
 	"slices"
 
 	"github.com/ferry/ferry/internal/format/checkpoint"
@@ -16,7 +17,11 @@ import (
 // in a record of the file that Load reads and PyTorch passes over, and the option Report lists them. An optimizer
 // that PyTorch lacks is a Mismatch, and nothing is written. It also takes the options Skip and Flat.
 func SaveTorch(path string, root any, opts ...Option) (err error) {
+	files, path, err := store.Resolve(context.Background(), path)
 	defer func() { err = checkpoint.Blame("save", path, err) }()
+	if err != nil {
+		return err
+	}
 	s := configure("SaveTorch", opts)
 	if err := s.allow("Skip", "Report", "Flat"); err != nil {
 		return err
@@ -32,7 +37,7 @@ func SaveTorch(path string, root any, opts ...Option) (err error) {
 	if slices.Contains(s.given, "Flat") {
 		layout = pytorch.Flat
 	}
-	return pytorch.Write(store.Disk{}, path, snapshot, layout, s.report)
+	return pytorch.Write(files, path, snapshot, layout, s.report)
 }
 
 // Flat has SaveTorch write one state_dict, whatever root is. It is for a model with a field Model that is no

@@ -21,9 +21,10 @@ import (
 type Eigendistortion struct {
 	// Tolerance, unless it is zero, ends the synthesis once all the Residuals are below it.
 	Tolerance float64
-	// Dir, SaveEvery, LoadOptions and Progress are those of a train.Trainer.
+	// Dir, SaveEvery, AfterSave, LoadOptions and Progress are those of a train.Trainer.
 	Dir         string
 	SaveEvery   int
+	AfterSave   func(step int, path string) error
 	LoadOptions []serialize.Option `ferry:"-"`
 	Progress    io.Writer          `ferry:"-"`
 
@@ -143,6 +144,7 @@ func (e *Eigendistortion) Converged() bool { return slices.Max(e.Residuals()) < 
 func (e *Eigendistortion) Synthesize(ctx context.Context, untilStep int) error {
 	t := &e.trainer
 	t.Dir, t.SaveEvery, t.LoadOptions, t.Progress = e.Dir, e.SaveEvery, e.LoadOptions, e.Progress
+	t.AfterSave = e.AfterSave
 	return fit(ctx, t, untilStep, e.update, func() {}, e.Converged)
 }
 

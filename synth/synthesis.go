@@ -39,9 +39,10 @@ type Synthesis struct {
 	Tolerance float64
 	// SnapshotEvery, unless it is zero, is the number of steps between snapshots.
 	SnapshotEvery int
-	// Dir, SaveEvery, LoadOptions and Progress are those of a train.Trainer.
+	// Dir, SaveEvery, AfterSave, LoadOptions and Progress are those of a train.Trainer.
 	Dir         string
 	SaveEvery   int
+	AfterSave   func(step int, path string) error
 	LoadOptions []serialize.Option `ferry:"-"`
 	Progress    io.Writer          `ferry:"-"`
 
@@ -148,6 +149,7 @@ func levelled(losses []float64, tolerance float64) bool {
 func (s *Synthesis) Synthesize(ctx context.Context, untilStep int) error {
 	t := &s.trainer
 	t.Dir, t.SaveEvery, t.LoadOptions, t.Progress = s.Dir, s.SaveEvery, s.LoadOptions, s.Progress
+	t.AfterSave = s.AfterSave
 	step := &stepper{Synthesis: s}
 	return fit(ctx, t, untilStep, step.update, step.finish, s.Converged)
 }

@@ -56,14 +56,11 @@ func (t *Trainer) fit(ctx context.Context, untilStep int) (stop, err error) {
 
 	t.rebindAverages(t.remember().sealed())
 	if t.dir() != "" {
-		unlock, err := t.lockFolder()
+		leave, err := t.enterFolder(running, untilStep)
 		if err != nil {
-			return nil, err
+			return nil, asInterruption(ctx, err)
 		}
-		defer unlock()
-		if err := t.catchUp(untilStep); err != nil {
-			return nil, err
-		}
+		defer leave()
 	}
 	t.declare()
 	t.reviseValidation()
@@ -85,6 +82,14 @@ func (t *Trainer) fit(ctx context.Context, untilStep int) (stop, err error) {
 		return stop, nil
 	}
 	return nil, nil
+}
+
+// asInterruption is for an error that a signal may have caused, by ending the context that watchSignals gave.
+func asInterruption(ctx context.Context, err error) error {
+	if errors.Is(err, context.Canceled) && ctx.Err() == nil {
+		return fmt.Errorf("%w: %w", ErrInterrupted, err)
+	}
+	return err
 }
 
 // watchSignals returns a context that ends with ctx, and on a signal if the run has anywhere to be saved.

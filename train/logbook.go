@@ -32,9 +32,9 @@ type pendingRecord struct {
 
 func (t *Trainer) logs(step int) bool { return t.LogEvery >= 0 && step%cmp.Or(t.LogEvery, 10) == 0 }
 
-// warnOfMetrics is all that trouble with them leads to.
+// warnOfMetrics is all that trouble with them leads to, unless the whole folder is lost to the run.
 func (t *Trainer) warnOfMetrics(err error) {
-	if err != nil {
+	if err != nil && t.checkFolder() == nil {
 		t.warn("the metrics: %v; the run goes on", err)
 	}
 }
@@ -47,6 +47,7 @@ func (f *fitting) openLog(aside store.Folder) {
 		f.warnOfMetrics(err)
 		*b = logbook{log: log, step: f.at.step, placement: log.Placement, resumed: b.resumed, flushed: time.Now()}
 	}
+	f.warnOfMetrics(b.log.Prepare())
 	f.notePlacement()
 }
 

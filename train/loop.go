@@ -52,7 +52,7 @@ func (f *fitting) loop(ctx, running context.Context) (err error) {
 		return err
 	}
 	f.meter = newMeter(f.progress(), f.at.step, f.untilStep)
-	f.own().screen = f.meter.aboveBar()
+	f.own().setScreen(f.meter.aboveBar())
 	for f.stopped(ctx, running, f.streams) == nil && f.unfinished() {
 		if err := f.advance(); err != nil {
 			return err
@@ -66,8 +66,9 @@ func (f *fitting) loop(ctx, running context.Context) (err error) {
 
 // finish keeps what the steps before a fault have logged. It waits for a background save, and returns its error.
 func (f *fitting) finish(failed bool) error {
+	f.own().setScreen(nil)
 	f.meter.close()
-	f.own().screen, f.at.logged = nil, nil
+	f.at.logged = nil
 	f.journal.Close()
 	if f.inventory != nil {
 		if failed {
@@ -77,6 +78,7 @@ func (f *fitting) finish(failed bool) error {
 	}
 	err := f.waitForSave()
 	f.flushLog(nil) // in case the disk has recovered
+	f.flushFolder()
 	return err
 }
 
@@ -154,6 +156,8 @@ func (f *fitting) report(loss *tensor.Tensor, rate float64, results map[string]f
 		return err
 	}
 	if shown {
+		f.own().speaking.Lock()
+		defer f.own().speaking.Unlock()
 		f.meter.show(f.at.step, loss, rate, results)
 	}
 	return nil

@@ -48,7 +48,8 @@ func (t *Trainer) catchUp(untilStep int) error {
 	case t.replaying() && untilStep >= t.at.step:
 		return t.endReplay(untilStep)
 	case len(steps) > 0 && steps[0] > t.at.step && untilStep <= t.at.step:
-		t.warn("the run is at step %d, and a restart would resume from %s", t.at.step, t.Checkpoint(steps[0]))
+		t.warn("the run is at step %d, and a restart would resume from %s", t.at.step,
+			t.folder().Checkpoint(steps[0]))
 	}
 	return nil
 }
@@ -58,7 +59,7 @@ func (t *Trainer) catchUp(untilStep int) error {
 func (t *Trainer) resume(steps []int, untilStep int) error {
 	var damaged []error
 	for _, step := range steps {
-		from := &loaded{path: t.Checkpoint(step), replaying: untilStep > 0 && untilStep < step}
+		from := &loaded{path: t.folder().Checkpoint(step), replaying: untilStep > 0 && untilStep < step}
 		account, err := t.load(from)
 		if errors.Is(err, serialize.ErrDamaged) {
 			damaged = append(damaged, err)

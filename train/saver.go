@@ -2,9 +2,11 @@ package train
 
 import (
 	"cmp"
+	"fmt"
 	"os"
 	"time"
 
+	"github.com/ferry/ferry/internal/fault"
 	"github.com/ferry/ferry/internal/format/checkpoint"
 	"github.com/ferry/ferry/internal/format/metrics"
 	"github.com/ferry/ferry/internal/hostmem"
@@ -79,7 +81,8 @@ func (f *fitting) compareWithCheckpoint() error {
 	if err != nil {
 		return err
 	}
-	saved, _ := checkpoint.DigestOfFile(f.folder().Store, f.Checkpoint(f.at.step)) // one that cannot be read differs
+	// A file that cannot be read differs.
+	saved, _ := checkpoint.DigestOfFile(f.folder().Store, f.folder().Checkpoint(f.at.step))
 	f.saver.outdated = now != saved
 	return nil
 }
@@ -101,6 +104,9 @@ func (f *fitting) saveIfDue() error {
 		if err := f.waitForSave(); err != nil {
 			return err
 		}
+	}
+	if err := f.checkFolder(); err != nil {
+		return cmp.Or(f.waitForSave(), err)
 	}
 	switch {
 	case f.SaveEvery > 0 && f.at.step%f.SaveEvery == 0,
@@ -162,9 +168,13 @@ func (f *fitting) save(background bool) error {
 	s.outdated = false
 	s.warmed = true
 	f.at.loaded = nil
+	announce := f.announcement()
 	s.start(func() outcome {
 		done := outcome{metrics: metrics.Sync(folder)}
 		done.err = checkpoint.Blame("save", path, checkpoint.Write(folder.Store, path, snapshot))
+		if done.err == nil {
+			done.err = announce()
+		}
 		if done.err == nil && retention.Keep > 0 {
 			done.err = folder.Prune(retention)
 		}
@@ -174,6 +184,21 @@ func (f *fitting) save(background bool) error {
 		return nil
 	}
 	return f.waitForSave()
+}
+
+// announcement returns the call of AfterSave for the present step. It no longer reads the trainer.
+func (t *Trainer) announcement() func() error {
+	hook, step, path := t.AfterSave, t.at.step, t.Checkpoint(t.at.step)
+	return func() (err error) {
+		if hook == nil {
+			return nil
+		}
+		defer fault.RecoverWithLine(&err)
+		if err := hook(step, path); err != nil {
+			return fmt.Errorf("after saving step %d: %w", step, err)
+		}
+		return nil
+	}
 }
 
 // protectHistory comes before a save, and sees that it takes nothing sound away.

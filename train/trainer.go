@@ -3,6 +3,7 @@ package train
 import (
 	"context"
 	"io"
+	"sync"
 	"time"
 
 	"github.com/ferry/ferry"
@@ -63,8 +64,13 @@ type Trainer struct {
 	BeforeStep func() error
 	AfterStep  func(loss *tensor.Tensor) error
 
+	// AfterSave runs once a checkpoint is durable, and before any older one is removed. It runs in the background,
+	// one call at a time, while training goes on, so it must not use the run. Fit waits for it. An error ends Fit.
+	AfterSave func(step int, path string) error
+
 	// Dir is where checkpoints go, as step-000001000.safetensors and so on, and where
 	// Fit resumes from. It also gets the metrics. Without it nothing is saved.
+	// In a program that imports package bucket it may be a URL, such as s3://runs/first.
 	Dir string `ferry:"-"`
 	// SaveEvery steps and each SaveInterval, a checkpoint is written in the background. With
 	// neither, Fit saves when it ends or is stopped, and when validation finds a new best.
@@ -114,8 +120,12 @@ type lifetime struct {
 	owner   *Trainer
 	logbook logbook
 	resumed *serialize.Account
+	// remotes has the store of each Dir that has been a URL.
+	remotes map[string]store.Remote
 	// warned has the warnings that have been given.
 	warned map[string]bool
+	// speaking guards screen and each write to Progress, since a bucket warns in the background.
+	speaking sync.Mutex
 	// screen stands in for Progress while that has a bar.
 	screen io.Writer
 	// firstTrainable has the parameters that were trainable at the first step.
@@ -124,7 +134,7 @@ type lifetime struct {
 
 func (t *Trainer) own() *lifetime {
 	if t.lifetime == nil || t.lifetime.owner != t {
-		t.lifetime = &lifetime{owner: t, warned: map[string]bool{}}
+		t.lifetime = &lifetime{owner: t, remotes: map[string]store.Remote{}, warned: map[string]bool{}}
 	}
 	return t.lifetime
 }
@@ -137,7 +147,7 @@ var (
 	ErrInterrupted error = interruption{}
 	// ErrNotFinite is wrapped by Fit's error for a loss, a gradient or a parameter that is infinite or NaN.
 	ErrNotFinite = fault.ErrNotFinite
-	// ErrLocked is wrapped by Fit's error if another run is using Dir.
+	// ErrLocked is wrapped by Fit's error if another run is using Dir, or in a bucket has taken it over.
 	ErrLocked = store.ErrLocked
 )
 

@@ -17,15 +17,39 @@ func (t *Trainer) progress() io.Writer {
 	if t.World.Rank() > 0 {
 		return nil
 	}
-	if screen := t.own().screen; screen != nil {
-		return screen
-	}
 	return t.Progress
 }
 
+// setScreen has lines go above a bar, or with nil to Progress again.
+func (l *lifetime) setScreen(screen io.Writer) {
+	l.speaking.Lock()
+	defer l.speaking.Unlock()
+	l.screen = screen
+}
+
+func (l *lifetime) say(progress io.Writer, line string) {
+	l.speaking.Lock()
+	defer l.speaking.Unlock()
+	if l.screen != nil {
+		progress = l.screen
+	}
+	if progress != nil {
+		_, _ = fmt.Fprintln(progress, line)
+	}
+}
+
 func (t *Trainer) say(format string, args ...any) {
-	if out := t.progress(); out != nil {
-		_, _ = fmt.Fprintf(out, format+"\n", args...)
+	t.own().say(t.progress(), fmt.Sprintf(format, args...))
+}
+
+// warner returns a function that gives a warning from any goroutine.
+func (t *Trainer) warner() func(message string) {
+	own, progress := t.own(), t.Progress
+	return func(message string) {
+		if progress == nil {
+			slog.Warn("ferry: " + message)
+		}
+		own.say(progress, "warning: "+message)
 	}
 }
 
@@ -36,10 +60,7 @@ func (t *Trainer) warn(format string, args ...any) {
 		return
 	}
 	warned[message] = true
-	if t.Progress == nil {
-		slog.Warn("ferry: " + message)
-	}
-	t.say("warning: %s", message)
+	t.warner()(message)
 }
 
 // An overrunner is a scheduler whose schedule may be meant to end with the run.

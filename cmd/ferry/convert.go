@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -64,16 +63,19 @@ func (c *conversion) run(cmd *cobra.Command, paths []string) error {
 		return fmt.Errorf("%w: --dtype is %q, and must be float32, float64, float16 or bfloat16",
 			tensor.ErrArgument, c.dtype)
 	}
-	input, _ := os.Stat(from)
-	if output, err := os.Stat(to); err == nil && (output.IsDir() || os.SameFile(input, output)) {
-		return fmt.Errorf("%w: %s is the input or a folder; name another file", tensor.ErrArgument, to)
+	files, path, err := store.Resolve(cmd.Context(), to)
+	if err != nil {
+		return checkpoint.Blame("write", shown(to), err)
 	}
-	toTorch := slices.Contains([]string{".pt", ".pth", ".bin"}, strings.ToLower(filepath.Ext(to)))
+	if output, err := files.Stat(path); err == nil && (output.IsDir() || store.Same(from, to)) {
+		return fmt.Errorf("%w: %s is the input or a folder; name another file", tensor.ErrArgument, shown(to))
+	}
+	toTorch := slices.Contains([]string{".pt", ".pth", ".bin"}, strings.ToLower(filepath.Ext(path)))
 	c.weightsOnly = c.weightsOnly || c.model != ""
 
 	f, err := c.open(from, toTorch)
 	if err != nil {
-		return checkpoint.Blame("read", state.Printable(from), err)
+		return checkpoint.Blame("read", shown(from), err)
 	}
 	defer f.Close()
 	if c.weightsOnly {
@@ -86,16 +88,16 @@ func (c *conversion) run(cmd *cobra.Command, paths []string) error {
 	}
 	c.watchArrays(f.Snapshot)
 	if toTorch {
-		err = c.writeTorch(to, f)
+		err = c.writeTorch(files, path, f)
 	} else {
-		err = c.writeCheckpoint(to, f)
+		err = c.writeCheckpoint(files, path, f)
 	}
 	var unread *arrayError
 	if errors.As(err, &unread) {
-		return checkpoint.Blame("convert", state.Printable(from), unread)
+		return checkpoint.Blame("convert", shown(from), f.Cause(unread))
 	}
 	if err != nil {
-		return checkpoint.Blame("write", state.Printable(to), withFlags(err))
+		return checkpoint.Blame("write", shown(to), withFlags(err))
 	}
 	printNotes(cmd, c.notes)
 	return nil
@@ -103,7 +105,7 @@ func (c *conversion) run(cmd *cobra.Command, paths []string) error {
 
 // open reads a file's header, and leaves out what is skipped.
 func (c *conversion) open(path string, toTorch bool) (f *format.File, err error) {
-	f, err = format.Open(store.Disk{}, path)
+	f, err = openFile(path)
 	if err != nil {
 		return nil, err
 	}
@@ -170,9 +172,9 @@ func (c *conversion) noteUnread(s *state.Snapshot) {
 	}
 }
 
-func (c *conversion) writeTorch(path string, f *format.File) error {
+func (c *conversion) writeTorch(files store.Store, path string, f *format.File) error {
 	if f.Torch != nil {
-		return f.Torch.Write(store.Disk{}, path, c.skip, c.note)
+		return f.Torch.Write(files, path, c.skip, c.note)
 	}
 	c.noteUnread(f.Snapshot)
 	for _, key := range slices.Sorted(maps.Keys(f.Metadata)) {
@@ -184,7 +186,7 @@ func (c *conversion) writeTorch(path string, f *format.File) error {
 	if c.weightsOnly || f.Format == format.Safetensors || f.Format == format.Shards {
 		layout = pytorch.AsModule // "model.layers.0.weight" is then one key
 	}
-	return pytorch.Write(store.Disk{}, path, f.Snapshot, layout, func(p state.Problem) {
+	return pytorch.Write(files, path, f.Snapshot, layout, func(p state.Problem) {
 		c.note(state.Problem{Name: p.Name, Detail: "PyTorch will not see " + p.Detail})
 	})
 }
@@ -192,7 +194,7 @@ func (c *conversion) writeTorch(path string, f *format.File) error {
 // formatKey is that of the metadata by which Hugging Face's loaders know whose layout the weights have.
 const formatKey = "format"
 
-func (c *conversion) writeCheckpoint(path string, f *format.File) error {
+func (c *conversion) writeCheckpoint(files store.Store, path string, f *format.File) error {
 	if f.Torch == nil {
 		c.noteUnread(f.Snapshot)
 	} else if err := f.Torch.KeepPickle(c.skip, c.note); err != nil {
@@ -204,7 +206,7 @@ func (c *conversion) writeCheckpoint(path string, f *format.File) error {
 		maps.Copy(metadata, f.Metadata)
 		f.Metadata = metadata
 	}
-	return checkpoint.Write(store.Disk{}, path, f.Snapshot)
+	return checkpoint.Write(files, path, f.Snapshot)
 }
 
 // withFlags turns advice to a program into advice to the user of the command.

@@ -98,7 +98,7 @@ func blaming(path string, arrays map[string]*state.Array) map[string]*state.Arra
 	for name, a := range arrays {
 		blamed[name] = &state.Array{DType: a.DType, Shape: a.Shape, Fetch: func() (*memory.Tensor, error) {
 			t, err := a.Fetch()
-			return t, checkpoint.Blame("read", state.Printable(path), err)
+			return t, checkpoint.Blame("read", shown(path), err)
 		}}
 	}
 	return blamed

@@ -2,6 +2,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -31,6 +32,7 @@ func run(args []string, out, messages io.Writer) int {
 		Use:   "ferry",
 		Short: "Look inside checkpoints, compare them and convert them",
 		Long: `Ferry reads its own checkpoints, plain safetensors, PyTorch's files and an index of shards.
+A file or a folder may also be a URL, such as s3://bucket/run, gs://bucket/run or azblob://container/run.
 
 The exit status is 0 for sound or equal, 1 for damaged or different, and 2 for misuse,
 such as a path that is not there.`,
@@ -49,7 +51,7 @@ such as a path that is not there.`,
 		return 0
 	}
 	if !errors.Is(err, errFound) {
-		fmt.Fprintln(messages, "ferry:", printable(err))
+		fmt.Fprintln(messages, "ferry:", printable(withoutSecrets(err, args)))
 	}
 	if !began {
 		fmt.Fprintf(messages, "usage: %s (--help says more)\n", cmd.UseLine())
@@ -66,19 +68,39 @@ func isMisuse(err error) bool {
 	return slices.ContainsFunc(causes, func(cause error) bool { return errors.Is(err, cause) })
 }
 
+// withoutSecrets is an error's text. That of a wrong command or flag quotes the argument, which may be a URL.
+func withoutSecrets(err error, args []string) string {
+	message := err.Error()
+	for _, arg := range args {
+		message = strings.ReplaceAll(message, arg, store.Shown(arg))
+	}
+	return message
+}
+
 // printable keeps an error's own lines, and quotes any that could act on a terminal.
-func printable(err error) string {
-	lines := strings.Split(strings.TrimSpace(err.Error()), "\n")
+func printable(message string) string {
+	lines := strings.Split(strings.TrimSpace(message), "\n")
 	for i, line := range lines {
 		lines[i] = state.Printable(strings.ReplaceAll(line, "\t", "  "))
 	}
 	return strings.Join(lines, "\n")
 }
 
+// shown is a path or a URL as a message may have it.
+func shown(location string) string { return state.Printable(store.Shown(location)) }
+
+func openFile(location string) (*format.File, error) {
+	files, path, err := store.Resolve(context.Background(), location)
+	if err != nil {
+		return nil, err
+	}
+	return format.Open(files, path)
+}
+
 // open reads a file's header. doubts are what PyTorch's file leaves open without a program.
 func open(path string) (f *format.File, doubts []state.Problem, err error) {
-	defer func() { err = checkpoint.Blame("read", state.Printable(path), err) }()
-	f, err = format.Open(store.Disk{}, path)
+	defer func() { err = checkpoint.Blame("read", shown(path), err) }()
+	f, err = openFile(path)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -19,7 +19,7 @@ func verifyCommand() *cobra.Command {
 				verdict, err := verify(path)
 				all = errors.Join(all, err)
 				if err == nil {
-					fmt.Fprintf(cmd.OutOrStdout(), "%s: %s\n", state.Printable(path), verdict)
+					fmt.Fprintf(cmd.OutOrStdout(), "%s: %s\n", shown(path), verdict)
 				}
 			}
 			return all
@@ -34,7 +34,7 @@ func verify(path string) (verdict string, err error) {
 	}
 	defer f.Close()
 	if err := f.Check(); err != nil {
-		return "", checkpoint.Blame("read", state.Printable(path), err)
+		return "", checkpoint.Blame("read", shown(path), err)
 	}
 	verdict = fmt.Sprintf("sound, %d tensors", len(f.Arrays))
 	verdict += describeBase(f.Snapshot)

@@ -4,7 +4,6 @@ package main
 import (
 	"errors"
 	"io/fs"
-	"os"
 
 	G "gorgonia.org/gorgonia"
 
@@ -66,7 +65,7 @@ func run(p *program.Program, args []string) error {
 	}
 	solver.Scheduler = sched.New(solver.Optimizer, sched.Cosine{Steps: p.Steps})
 	path := p.Path("solver.safetensors")
-	if err := errors.Join(solver.To(p.Device, p.DType), os.MkdirAll(p.Dir, 0o777)); err != nil {
+	if err := errors.Join(solver.To(p.Device, p.DType), program.Output(path)); err != nil {
 		return err
 	}
 	if err := serialize.Load(path, solver); err != nil && !errors.Is(err, fs.ErrNotExist) {

@@ -9,6 +9,7 @@ import (
 	"strconv"
 
 	"github.com/ferry/ferry/examples/internal/program"
+	"github.com/ferry/ferry/internal/store"
 	"github.com/ferry/ferry/tensor"
 )
 
@@ -27,7 +28,7 @@ func prepareLatents(path string, others ...string) error {
 	if slices.ContainsFunc(others, func(other string) bool { return other != "" && sameFile(path, other) }) {
 		return program.Misuse("the latents would replace %s: give -latents another file", path)
 	}
-	return os.MkdirAll(filepath.Dir(path), 0o777)
+	return store.MakeFolder(store.Dir(path))
 }
 
 func sameFile(a, b string) bool {
@@ -64,5 +65,5 @@ func writeTable(path string, rows [][]string) error {
 	if err := program.WriteCSV(&file, rows); err != nil {
 		return err
 	}
-	return os.WriteFile(path, file.Bytes(), 0o666)
+	return store.WriteFile(path, file.Bytes())
 }

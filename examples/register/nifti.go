@@ -9,12 +9,12 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"os"
 	"slices"
 	"strings"
 
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/ferry/ferry/internal/store"
 	"github.com/ferry/ferry/tensor"
 )
 
@@ -280,5 +280,5 @@ func writeNIfTI(path string, like *header, values *tensor.Tensor, intent int16) 
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(path, file.Bytes(), 0o666)
+	return store.WriteFile(path, file.Bytes())
 }

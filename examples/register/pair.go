@@ -43,6 +43,9 @@ func (f *pairFiles) check() error {
 
 // prepareOutputs fills in their defaults, makes their folders, and sees that each is a file of its own.
 func (f *pairFiles) prepareOutputs(p *program.Program) error {
+	if err := p.NeedsDisk(); err != nil {
+		return err
+	}
 	suffix := ".png"
 	if namesVolume(f.fixed) {
 		suffix = ".nii.gz"

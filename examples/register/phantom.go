@@ -96,6 +96,9 @@ func writePhantom(dir string, seed uint64, number, side int) (volumePath, labels
 }
 
 func (f *pairFiles) usePhantoms(p *program.Program) (err error) {
+	if err := p.NeedsDisk(); err != nil {
+		return err
+	}
 	dir := p.Path("phantoms")
 	p.Printf("two phantoms of %d³ voxels, in %s\n", phantomSide, dir)
 	f.moving, f.movingLabels, err = writePhantom(dir, p.Seed, 0, phantomSide)
@@ -108,7 +111,7 @@ func (f *pairFiles) usePhantoms(p *program.Program) (err error) {
 
 func writePhantoms(p *program.Program, args []string) error {
 	count := p.Int("count", 32, "`number` of volumes")
-	if err := p.Parse(args); err != nil {
+	if err := cmp.Or(p.Parse(args), p.NeedsDisk()); err != nil {
 		return err
 	}
 	if *count < 1 {

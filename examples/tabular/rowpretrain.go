@@ -1,7 +1,6 @@
 package main
 
 import (
-	"path/filepath"
 	"slices"
 
 	"github.com/ferry/ferry/data"
@@ -24,9 +23,8 @@ func newRowNetworks(seed uint64) map[kind]*rowNetwork {
 }
 
 func holdsRowPretraining(p *program.Program) bool {
-	checkpoints, _ := filepath.Glob(p.Path("step-*.safetensors"))
 	networks := newRowNetworks(p.Seed)
-	return slices.ContainsFunc(checkpoints, func(path string) bool {
+	return slices.ContainsFunc(p.Checkpoints(), func(path string) bool {
 		return serialize.Load(path, networks, serialize.Subtree("model")) == nil
 	})
 }

@@ -6,7 +6,7 @@
 package format
 
 import (
-	"io"
+	"cmp"
 	"io/fs"
 	"strings"
 
@@ -36,7 +36,7 @@ type File struct {
 	// Only a conversion needs it.
 	Torch *pytorch.Run
 
-	open []io.Closer
+	open []*store.Reader
 	// checks read all that is stored.
 	checks []func() error
 }
@@ -58,9 +58,13 @@ func openSingle(files fs.FS, path string) (*File, error) {
 	f, err := read(source, source.Size)
 	if err != nil {
 		_ = source.Close()
-		return nil, err
+		return nil, cmp.Or(source.Failure(), err)
 	}
 	f.open = append(f.open, source)
+	if err := source.Failure(); err != nil {
+		f.Close() // a parser has passed over what it could not read
+		return nil, err
+	}
 	return f, nil
 }
 
@@ -71,11 +75,22 @@ func (f *File) Close() {
 	}
 }
 
+// Cause returns the failure of a disk or a network that has led to err, or else err. A parser may have called the file
+// damaged for it.
+func (f *File) Cause(err error) error {
+	for _, file := range f.open {
+		if failure := file.Failure(); err != nil && failure != nil {
+			return failure
+		}
+	}
+	return err
+}
+
 // Check reads the whole file, against its checksums if it has any.
 func (f *File) Check() error {
 	for _, check := range f.checks {
 		if err := check(); err != nil {
-			return err
+			return f.Cause(err)
 		}
 	}
 	return nil

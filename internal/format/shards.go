@@ -2,6 +2,7 @@ package format
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -20,6 +21,7 @@ import (
 	"github.com/ferry/ferry/internal/format/pytorch/torchfile"
 	"github.com/ferry/ferry/internal/format/safetensors"
 	"github.com/ferry/ferry/internal/state"
+	"github.com/ferry/ferry/internal/store"
 )
 
 const maxIndex = 100 << 20
@@ -53,17 +55,17 @@ func readIndex(r io.Reader) (map[string]string, error) {
 
 // openShards opens all the files that an index names, as one.
 func openShards(files fs.FS, path string) (*File, error) {
-	file, err := files.Open(path)
+	file, err := store.OpenReader(files, path)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	index, err := readIndex(file)
+	index, err := readIndex(bufio.NewReaderSize(io.NewSectionReader(file, 0, file.Size), 1<<20))
 	if err != nil {
-		return nil, err
+		return nil, cmp.Or(file.Failure(), err)
 	}
 	whole := &File{Snapshot: state.NewForeign(), Format: Shards, Summed: true}
-	if err := whole.addShards(files, filepath.Dir(path), index); err != nil {
+	if err := whole.addShards(files, store.Dir(path), index); err != nil {
 		whole.Close()
 		return nil, err
 	}
@@ -76,7 +78,7 @@ func (f *File) addShards(files fs.FS, dir string, index map[string]string) error
 		if !filepath.IsLocal(shardName) {
 			return fmt.Errorf("%w: the shard %q lies outside the index's folder", safetensors.ErrFormat, shardName)
 		}
-		shard, err := openSingle(files, filepath.ToSlash(filepath.Join(dir, shardName)))
+		shard, err := openSingle(files, filepath.ToSlash(store.Join(dir, shardName)))
 		if err != nil {
 			return checkpoint.Blame("the shard", state.Printable(shardName), err)
 		}

@@ -2,10 +2,13 @@ package store
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
+
+	"github.com/ferry/ferry/internal/fault"
 )
 
 // Disk is the Store of the machine's own files. Its zero value is ready for use.
@@ -77,6 +80,9 @@ func (d Disk) Remove(path string) error { return d.system().Remove(path) }
 
 // MakeFolder implements [Store]. The folder's name is then durable, if its parent can be read.
 func (d Disk) MakeFolder(dir string) error {
+	if IsURL(dir) {
+		return fmt.Errorf("%w: %s is a URL, and this needs a folder on the disk", fault.ErrArgument, Shown(dir))
+	}
 	if Exists(d, dir) {
 		return nil
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strconv"
 )
@@ -24,7 +23,7 @@ type Folder struct {
 const checkpointName = "step-%09d.safetensors"
 
 // Path is that of a file in the folder.
-func (f Folder) Path(name string) string { return filepath.Join(f.Dir, name) }
+func (f Folder) Path(name string) string { return Join(f.Dir, name) }
 
 func (f Folder) sub(name string) Folder { return Folder{Store: f.Store, Dir: f.Path(name)} }
 

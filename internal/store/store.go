@@ -1,5 +1,6 @@
 // Package store is where a run's files live. All that ferry writes goes through a [Store], which the code that needs
-// one is given. [Disk] is the machine's own, and a [Folder] is one run's place in a store.
+// one is given. [Disk] is the machine's own, a [Remote] is a bucket, and [Resolve] chooses by a path or a URL. A
+// [Folder] is one run's place in a store.
 //
 // The interface asks for nothing that an object store lacks. A file is written whole, from its start to its end, and
 // read by ranges. A folder need be no more than a prefix of names. Only the log of metrics is ever appended to.
@@ -24,7 +25,8 @@ type Store interface {
 	List(dir string) ([]fs.DirEntry, error)
 
 	// Put makes what fill writes the file at path. It is all or nothing: a reader sees the earlier file or the whole
-	// new one, and if fill fails the earlier one stays. The writer may also be an io.Seeker.
+	// new one, and if fill fails the earlier one stays. The writer may also be an io.Seeker. A store that tries again
+	// calls fill again, with a new writer.
 	Put(path string, fill func(io.Writer) error) error
 	// Append adds to a file, which it creates if need be. It returns how many bytes it has added, even if it fails.
 	Append(path string, data []byte) (int, error)
@@ -48,56 +50,31 @@ type Store interface {
 // ErrLocked is Lock's error if another run has the folder.
 var ErrLocked = errors.New("another run is using the folder")
 
-// A Reader is an open file of a known size.
-type Reader struct {
-	io.ReaderAt
-	io.Closer
-	Size int64
-}
-
-// ErrFolder is the error for opening a folder as a file.
-var ErrFolder = errors.New("it is a folder; name a checkpoint in it, or the index of its shards")
-
-// OpenReader opens a file for reading by ranges. files is a Store, or any other file system whose files allow that.
-func OpenReader(files fs.FS, path string) (_ *Reader, err error) {
-	file, err := files.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer func() {
-		if err != nil {
-			_ = file.Close()
-		}
-	}()
-	info, err := file.Stat()
-	if err != nil {
-		return nil, err
-	}
-	if info.IsDir() {
-		return nil, ErrFolder
-	}
-	ranges, ok := file.(io.ReaderAt)
-	if !ok {
-		return nil, errors.New("the file system cannot read at an offset")
-	}
-	return &Reader{ReaderAt: ranges, Closer: file, Size: info.Size()}, nil
-}
-
 // Exists reports whether a file or a folder is known to be at path.
 func Exists(s Store, path string) bool {
 	_, err := s.Stat(path)
 	return err == nil
 }
 
+// ExpectSize tells the writer of a Put about how large the file will be, before its first byte. A bucket needs that
+// for a file of more than 80 GB.
+func ExpectSize(w io.Writer, size int64) {
+	if upload, ok := w.(interface{ ExpectSize(int64) }); ok {
+		upload.ExpectSize(size)
+	}
+}
+
 // Copy makes a durable copy of a file.
 func Copy(s Store, from, to string) error {
-	source, err := s.Open(from)
+	source, err := OpenReader(s, from)
 	if err != nil {
 		return err
 	}
 	defer source.Close()
+	buffer := make([]byte, min(ReadSize(source, 1<<20), 32<<20))
 	return s.Put(to, func(w io.Writer) error {
-		_, err := io.Copy(w, source)
+		ExpectSize(w, source.Size)
+		_, err := io.CopyBuffer(w, io.NewSectionReader(source, 0, source.Size), buffer)
 		return err
 	})
 }

@@ -5,8 +5,6 @@ import (
 	"bytes"
 	"image"
 	"image/png"
-	"os"
-	"path/filepath"
 
 	scale "golang.org/x/image/draw"
 	"gonum.org/v1/plot"
@@ -14,6 +12,7 @@ import (
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
 
+	"github.com/ferry/ferry/internal/store"
 	"github.com/ferry/ferry/tensor"
 )
 
@@ -38,10 +37,10 @@ func write(path string, m image.Image) error {
 	if err := png.Encode(&file, m); err != nil {
 		return err
 	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+	if err := store.MakeFolder(store.Dir(path)); err != nil {
 		return err
 	}
-	return os.WriteFile(path, file.Bytes(), 0o666)
+	return store.WriteFile(path, file.Bytes())
 }
 
 // Image is a panel with one image, and over it any lines, whose points are in its pixels.

@@ -1,17 +1,17 @@
 package program
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/csv"
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 
+	"github.com/ferry/ferry/internal/store"
 	"github.com/ferry/ferry/serialize"
 	"github.com/ferry/ferry/tensor"
 )
@@ -45,9 +45,9 @@ func (p *Program) Input(flags []string, text []string, values ...*tensor.Tensor)
 
 // Output makes the folder for the file of -out before any work is done, and sees that the file is none of the inputs.
 func Output(path string, inputs ...string) error {
-	if out, err := os.Stat(path); err == nil {
+	if out, err := store.Stat(path); err == nil {
 		for _, input := range inputs {
-			if in, err := os.Stat(input); err == nil && os.SameFile(in, out) {
+			if store.Same(input, path) {
 				return Misuse("-out %s would replace an input", path)
 			}
 		}
@@ -55,7 +55,28 @@ func Output(path string, inputs ...string) error {
 			return Misuse("-out %s is a folder, and must name a file", path)
 		}
 	}
-	return os.MkdirAll(filepath.Dir(path), 0o777)
+	return store.MakeFolder(store.Dir(path))
+}
+
+// NeedsDisk refuses a URL for -dir.
+func (p *Program) NeedsDisk() error {
+	if store.IsURL(p.Dir) {
+		return Misuse("-dir is a URL, and this command needs a folder on the disk")
+	}
+	return nil
+}
+
+// Checkpoints lists those in the program's folder, as far as that can be read.
+func (p *Program) Checkpoints() (paths []string) {
+	files, dir, err := store.Resolve(context.Background(), p.Dir)
+	if err != nil {
+		return nil
+	}
+	steps, _ := store.Folder{Store: files, Dir: dir}.Steps()
+	for _, step := range steps {
+		paths = append(paths, store.Folder{Dir: p.Dir}.Checkpoint(step))
+	}
+	return paths
 }
 
 // Open is serialize.Open on the program's device and dtype, with one line for a file that is not what it should be.

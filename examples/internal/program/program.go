@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"github.com/ferry/ferry/dist"
+	"github.com/ferry/ferry/internal/store"
 	"github.com/ferry/ferry/serialize"
 	"github.com/ferry/ferry/tensor"
 	"github.com/ferry/ferry/train"
@@ -76,7 +77,8 @@ func Main(name, about string, run Command) {
 	// Rank 0 hears of any rank's error, and speaks for all.
 	report := func(err error) {
 		if err != nil && program.World.Rank() == 0 {
-			fmt.Fprintf(os.Stderr, "%s: %s\n", name, strings.ReplaceAll(err.Error(), "\n", ";"))
+			message := store.WithoutSecrets(err.Error())
+			fmt.Fprintf(os.Stderr, "%s: %s\n", name, strings.ReplaceAll(message, "\n", ";"))
 		}
 	}
 	report(program.World.Fail(err))
@@ -185,6 +187,14 @@ func (p *Program) checkFlags() error {
 	case p.Until < 0 || p.Until > p.Steps:
 		return Misuse("-until is %d, and must lie within the %d of -steps", p.Until, p.Steps)
 	}
+	if store.IsURL(p.Dir) {
+		if store.OpenRemote == nil {
+			return Misuse("-dir is a URL, so build the program with -tags ferry_clouds")
+		}
+		if _, _, err := store.Resolve(context.Background(), p.Dir); err != nil {
+			return Misuse("-dir: %w", err)
+		}
+	}
 	for _, name := range p.required {
 		if p.Lookup(name).Value.String() == "" {
 			return Misuse("-%s is required (-h lists the flags)", name)
@@ -208,15 +218,24 @@ func (p *Program) chooseDevice() (err error) {
 }
 
 // Printf writes to the program's output.
-func (p *Program) Printf(format string, args ...any) { fmt.Fprintf(p.Out, format, args...) }
+func (p *Program) Printf(format string, args ...any) { p.print(p.Out, format, args) }
 
 // Notef writes a line of notes.
-func (p *Program) Notef(format string, args ...any) {
-	fmt.Fprintf(p.Notes, "note: "+format+"\n", args...)
+func (p *Program) Notef(format string, args ...any) { p.print(p.Notes, "note: "+format+"\n", args) }
+
+// print leaves out what may be secret in the URLs that the program was given.
+func (p *Program) print(w io.Writer, format string, args []any) {
+	text := fmt.Sprintf(format, args...)
+	p.Visit(func(f *flag.Flag) {
+		if u, _ := store.ParseURL(f.Value.String()); u.Query != "" {
+			text = strings.ReplaceAll(text, "?"+u.Query, "")
+		}
+	})
+	fmt.Fprint(w, text)
 }
 
 // Path is that of a file in the program's folder.
-func (p *Program) Path(name string) string { return filepath.Join(p.Dir, name) }
+func (p *Program) Path(name string) string { return store.Join(p.Dir, name) }
 
 // Fit moves a run to the program's device and dtype, and trains it in its folder.
 func (p *Program) Fit(run *train.Trainer) error {

@@ -14,6 +14,7 @@ import (
 	"github.com/ferry/ferry/internal/format/widen"
 	"github.com/ferry/ferry/internal/memory"
 	"github.com/ferry/ferry/internal/state"
+	"github.com/ferry/ferry/internal/store"
 )
 
 // Read checks a file's header, and returns a snapshot whose arrays are read and
@@ -104,7 +105,7 @@ type record struct {
 func (e record) read(data []byte) error {
 	var crc uint32
 	offset := e.Offset
-	for piece := range slices.Chunk(data, pieceSize) {
+	for piece := range slices.Chunk(data, store.ReadSize(e.file, pieceSize)) {
 		if _, err := e.file.ReadAt(piece, offset); err != nil {
 			return err
 		}

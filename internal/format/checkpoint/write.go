@@ -58,12 +58,16 @@ func writeHeaderFirst(w io.Writer, s *state.Snapshot, watch *finiteWatch) error 
 	if err != nil {
 		return err
 	}
+	store.ExpectSize(w, int64(len(header))+s.StoredBytes())
 	_, err = writeBody(s, watch, func(int64) (io.Writer, error) {
 		_, err := w.Write(header)
 		return w, err
 	})
 	return err
 }
+
+// WriteTo streams the bytes that Write would store.
+func WriteTo(w io.Writer, s *state.Snapshot) error { return writeHeaderFirst(w, s, nil) }
 
 // headerOf reads all of a snapshot, and writes nothing.
 func headerOf(s *state.Snapshot) ([]byte, error) {

@@ -45,15 +45,13 @@ func (l *Log) rewriteEvents() error {
 	}
 	l.events = next
 	for _, path := range earlier {
-		if l.sizeOf(path) > 0 {
-			err = errors.Join(err, l.folder.Store.Empty(path))
-		}
+		err = errors.Join(err, l.folder.Store.Empty(path))
 	}
 	return err
 }
 
-// eventFiles lists ferry's, and names a new one. TensorBoard reads files in the order of their names, so that comes
-// last even if another machine's clock was ahead.
+// eventFiles lists those of ferry's that are not empty, and names a new one. TensorBoard reads files in the order of
+// their names, so that comes last even if another machine's clock was ahead.
 func eventFiles(folder store.Folder) (earlier []string, next string) {
 	stamp := time.Now()
 	entries, _ := folder.Store.List(folder.Dir) // writing will report what is wrong with it
@@ -62,7 +60,9 @@ func eventFiles(folder store.Folder) (earlier []string, next string) {
 		if _, err := fmt.Sscanf(entry.Name(), eventsName, &seconds, &nanoseconds); err != nil {
 			continue
 		}
-		earlier = append(earlier, folder.Path(entry.Name()))
+		if info, err := entry.Info(); err == nil && info.Size() > 0 {
+			earlier = append(earlier, folder.Path(entry.Name()))
+		}
 		if theirs := time.Unix(seconds, nanoseconds); !stamp.After(theirs) {
 			stamp = theirs.Add(time.Nanosecond)
 		}

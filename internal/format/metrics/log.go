@@ -44,6 +44,18 @@ func (l *Log) IsCurrent(folder store.Folder) bool {
 	return l != nil && l.folder == folder && l.size == l.sizeOf(l.path())
 }
 
+// Prepare has a bucket fetch the files now, so that no Append has to wait for it.
+func (l *Log) Prepare() error {
+	if _, isRemote := l.folder.Store.(store.Remote); !isRemote {
+		return nil
+	}
+	_, err := l.folder.Store.Append(l.path(), nil)
+	if err == nil && l.events != "" {
+		_, err = l.folder.Store.Append(l.events, nil)
+	}
+	return err
+}
+
 // sizeOf is zero if there is no file.
 func (l *Log) sizeOf(path string) int64 {
 	info, err := l.folder.Store.Stat(path)
@@ -87,10 +99,7 @@ func (l *Log) rewind(step int, aside store.Folder) error {
 	if len(later) == 0 && int64(len(kept)) == l.sizeOf(l.path()) {
 		return nil
 	}
-	return l.folder.Store.Put(l.path(), func(w io.Writer) error {
-		_, err := w.Write(kept)
-		return err
-	})
+	return l.folder.Store.Put(l.path(), store.Contents(kept))
 }
 
 // split parts the records after a step, and a last line that a crash has torn, from all the other lines.

@@ -52,7 +52,12 @@ func Write(files store.Store, path string, s *state.Snapshot, layout Layout, rep
 }
 
 func put(files store.Store, path string, file *torchfile.File) error {
-	return files.Put(path, func(w io.Writer) error { return torchfile.Write(w, file) })
+	return files.Put(path, func(w io.Writer) error {
+		if file.Own != nil {
+			store.ExpectSize(w, file.Own.StoredBytes())
+		}
+		return torchfile.Write(w, file)
+	})
 }
 
 func export(s *state.Snapshot, layout Layout, report func(state.Problem)) (*pickle.Dict, error) {
