@@ -15,10 +15,12 @@ type MultiheadAttention struct {
 	// fewer rows.
 	InProjWeight *tensor.Tensor
 	InProjBias   *tensor.Tensor `ferry:"optional"`
-	OutProj      *Linear
-	dropout      *Dropout
-	heads        int  `ferry:"config"`
-	causal       bool `ferry:"config"`
+	// InProjLoRA is nil unless [AddLoRA] has chosen the layer.
+	InProjLoRA *LoRA `ferry:"optional,name=in_proj_lora"`
+	OutProj    *Linear
+	dropout    *Dropout
+	heads      int  `ferry:"config"`
+	causal     bool `ferry:"config"`
 	// kvHeads is zero if it equals heads, and rotaryBase is zero without rotary positions.
 	kvHeads           int     `ferry:"config,optional"`
 	rotaryBase        float64 `ferry:"config,optional"`
@@ -121,7 +123,8 @@ func (m *MultiheadAttention) project(op string, query, key, value *tensor.Tensor
 	kvWidth := cmp.Or(m.kvHeads, m.heads) * depth
 	sizes := []int{width, kvWidth, kvWidth}
 	if query == key && key == value {
-		parts = tensor.Linear(query, m.InProjWeight, m.InProjBias).Split(2, sizes...)
+		projected := tensor.Linear(query, m.InProjWeight, m.InProjBias)
+		parts = m.InProjLoRA.add(projected, query, 0).Split(2, sizes...)
 	} else {
 		from := 0
 		for i, size := range sizes {
@@ -129,7 +132,8 @@ func (m *MultiheadAttention) project(op string, query, key, value *tensor.Tensor
 			if m.InProjBias != nil {
 				bias = m.InProjBias.Slice(0, from, from+size)
 			}
-			parts[i] = tensor.Linear(parts[i], m.InProjWeight.Slice(0, from, from+size), bias)
+			projected := tensor.Linear(parts[i], m.InProjWeight.Slice(0, from, from+size), bias)
+			parts[i] = m.InProjLoRA.add(projected, parts[i], from)
 			from += size
 		}
 	}

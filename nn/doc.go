@@ -7,7 +7,7 @@
 // height, width], and sequences are [batch, time, features].
 //
 // The Init functions, such as [InitKaimingNormal], replace a layer's first weights.
-// [Summary] describes any model as a tree of layers, shapes and counts.
+// [Summary] describes any model as a tree of layers, shapes and counts. [AddLoRA] gives any model low-rank adapters.
 //
 // Dropout and batch normalisation have a [Mode], which [Train] and [Eval] switch. In
 // evaluation mode no layer writes anything, so many goroutines may share a model.

@@ -25,6 +25,8 @@ func weightAndBias(rng *tensor.RNG, s settings, outputs int, shape ...int) (weig
 type Linear struct {
 	Weight *tensor.Tensor // [out, in]
 	Bias   *tensor.Tensor `ferry:"optional"` // [out], or nil
+	// LoRA is nil unless [AddLoRA] has chosen the layer.
+	LoRA *LoRA `ferry:"optional,name=lora"`
 }
 
 // NewLinear takes the option NoBias.
@@ -38,7 +40,9 @@ func NewLinear(rng *tensor.RNG, in, out int, opts ...Option) *Linear {
 }
 
 // Forward maps [..., in] to [..., out].
-func (m *Linear) Forward(x *tensor.Tensor) *tensor.Tensor { return tensor.Linear(x, m.Weight, m.Bias) }
+func (m *Linear) Forward(x *tensor.Tensor) *tensor.Tensor {
+	return m.LoRA.add(tensor.Linear(x, m.Weight, m.Bias), x, 0)
+}
 
 // To implements [ferry.Mover].
 func (m *Linear) To(device tensor.Device, dtype tensor.DType) error {

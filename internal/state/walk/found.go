@@ -96,3 +96,22 @@ func (f *Found) WriteBack() {
 		step()
 	}
 }
+
+// Sharer returns another name that leads to the elements of t, which is found under name, or else "". A struct that is
+// reached twice does not count.
+func (f *Found) Sharer(name string, t *memory.Tensor) string {
+	if first := f.Ties[name]; first != "" {
+		return first
+	}
+	for _, later := range slices.Sorted(maps.Keys(f.Ties)) {
+		if f.Ties[later] == name {
+			return later
+		}
+	}
+	for _, other := range f.Tensors {
+		if other.Tensor != t && other.Storage() == t.Storage() {
+			return other.Name
+		}
+	}
+	return ""
+}
