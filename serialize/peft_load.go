@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"maps"
 	"math"
 	"slices"
@@ -13,6 +14,7 @@ import (
 	"github.com/ferry/ferry/internal/fault"
 	"github.com/ferry/ferry/internal/format/checkpoint"
 	"github.com/ferry/ferry/internal/format/peft"
+	"github.com/ferry/ferry/internal/memory"
 	"github.com/ferry/ferry/internal/state"
 	"github.com/ferry/ferry/internal/state/fields"
 	"github.com/ferry/ferry/internal/state/walk"
@@ -137,6 +139,10 @@ func (l *peftLoad) place(key string) {
 		return
 	default:
 		theirModule, _ := peft.Split(theirs)
+		if attention := fields.Parent(theirModule); site.isOutProj && l.adaptsInFile(attention) {
+			theirModule = attention
+			array = l.asPEFTAppliesIt(site, part, array)
+		}
 		l.want(site, theirModule, part, array.Shape)
 		name = site.nameOf(part)
 	}
@@ -148,11 +154,6 @@ func (l *peftLoad) place(key string) {
 
 // want notes that a site has an adapter in the file. One of its two tensors has this shape.
 func (l *peftLoad) want(site adapterSite, theirModule, part string, shape []int) {
-	if site.isOutProj {
-		if attention := fields.Parent(theirModule); l.file.Arrays[peft.Wrap(attention+"."+peft.A, noModule)] != nil {
-			theirModule = attention
-		}
-	}
 	config, err := l.config.Of(theirModule)
 	fits := []int{config.Rank, site.weight.Size(1)}
 	if part == peft.B {
@@ -168,7 +169,35 @@ func (l *peftLoad) want(site adapterSite, theirModule, part string, shape []int)
 	l.wanted[site.name] = config
 }
 
-func noModule(string) bool { return false }
+func (l *peftLoad) adaptsInFile(module string) bool {
+	for key := range l.file.Arrays {
+		if peft.Unwrap(key) == module+"."+peft.A {
+			return true
+		}
+	}
+	return false
+}
+
+// asPEFTAppliesIt is for a tensor of the adapter of an attention's out_proj.
+func (l *peftLoad) asPEFTAppliesIt(site adapterSite, part string, array *state.Array) *state.Array {
+	if part != peft.B || !array.DType.IsFloat() {
+		return array
+	}
+	if !l.config.KnowsOutProjFactor() {
+		slog.Warn("ferry: this adapter is added twice, as PEFT does up to 0.18; check that the file's later PEFT did so too",
+			"layer", site.name, "peft_version", l.config.Version)
+	}
+	scaled := *array
+	scaled.Fetch = func() (b *memory.Tensor, err error) {
+		defer fault.Recover(&err)
+		b, err = array.Fetch()
+		if err != nil {
+			return nil, err
+		}
+		return (*memory.Tensor)((*tensor.Tensor)(b).MulScalar(peft.OutProjFactor)), nil
+	}
+	return &scaled
+}
 
 // checkUntied refuses a module that PEFT has trained as a copy of its own, if the program shares it.
 func (l *peftLoad) checkUntied(name, theirs string) {

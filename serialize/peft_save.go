@@ -9,6 +9,7 @@ import (
 	"github.com/ferry/ferry/internal/fault"
 	"github.com/ferry/ferry/internal/format/checkpoint"
 	"github.com/ferry/ferry/internal/format/peft"
+	"github.com/ferry/ferry/internal/memory"
 	"github.com/ferry/ferry/internal/state"
 	"github.com/ferry/ferry/internal/state/fields"
 	"github.com/ferry/ferry/internal/state/walk"
@@ -122,7 +123,9 @@ func (e *peftExport) addAttention(op, name string, m *nn.MultiheadAttention) {
 		fault.Fail(op, fault.ErrArgument, "the two adapters of %s differ in rank or scale, and PEFT's cannot", name)
 	}
 	e.addAdapter(op, name, in)
-	e.addAdapter(op, fields.Join(name, "out_proj"), out)
+	e.adapts[out.B] = true
+	b := (*tensor.Tensor)((*memory.Tensor)(out.B).Exact()).Detach().DivScalar(peft.OutProjFactor)
+	e.addAdapter(op, fields.Join(name, "out_proj"), &nn.LoRA{A: out.A, B: b})
 	e.adapters[e.theirs(name)] = in.Config
 }
 
@@ -148,8 +151,8 @@ func (e *peftExport) addTrained() (layers []string) {
 	return layers
 }
 
-// canSaveWhole is false if PEFT's copy of a layer would lose a tie or an adapter, or if its name is the end of
-// another's, which PEFT would look for too.
+// canSaveWhole is false if PEFT's copy of a layer would lose a tie, an adapter or a frozen flag, or if its name is the
+// end of another's, which PEFT would look for too.
 func (e *peftExport) canSaveWhole(layer string) bool {
 	theirs := e.theirs(layer)
 	for module := range e.adapters {
@@ -158,7 +161,8 @@ func (e *peftExport) canSaveWhole(layer string) bool {
 		}
 	}
 	for _, t := range e.found.Tensors {
-		if _, inside := fields.Within(t.Name, layer); inside && e.found.Sharer(t.Name, t.Tensor) != "" {
+		_, inside := fields.Within(t.Name, layer)
+		if inside && (t.Frozen() || e.found.Sharer(t.Name, t.Tensor) != "") {
 			return false
 		}
 		for other := range fields.Prefixes(fields.Parent(e.theirs(t.Name))) {

@@ -84,7 +84,7 @@ func TestPEFTGivesOurLogitsFromOurAdapters(t *testing.T) {
 	require.NoError(t, errors.Join(
 		nn.AddLoRA(rng, causal, nn.LoRAConfig{Rank: 2, Alpha: 5, Dropout: 0.1}, "*.q_proj", "*.v_proj"),
 		nn.AddLoRA(rng, causal, nn.LoRAConfig{Rank: 3, RankStabilized: true}, "model.layers.1.mlp", "lm_head"),
-		nn.AddLoRA(rng, classifier, nn.LoRAConfig{Rank: 2}, "*.in_proj", "*.linear2"),
+		nn.AddLoRA(rng, classifier, nn.LoRAConfig{Rank: 2}, "*.out_proj", "*.linear2"),
 	))
 	nn.Unfreeze(causal.Model.Norm)
 	nn.Unfreeze([]any{&classifier.Head, classifier.Block.Linear2.Bias, classifier.Block.SelfAttn.OutProj.Bias})

@@ -31,6 +31,7 @@ const (
 // A Config is the part of a LoraConfig that decides what the adapters compute. The tensors say which layers have one.
 type Config struct {
 	Type           string  `json:"peft_type"`
+	Version        string  `json:"peft_version,omitempty"`
 	Rank           int     `json:"r"`
 	Alpha          float64 `json:"lora_alpha"`
 	Dropout        float64 `json:"lora_dropout"`
