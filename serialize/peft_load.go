@@ -2,12 +2,14 @@ package serialize
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"log/slog"
 	"maps"
 	"math"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -18,6 +20,7 @@ import (
 	"github.com/ferry/ferry/internal/state"
 	"github.com/ferry/ferry/internal/state/fields"
 	"github.com/ferry/ferry/internal/state/walk"
+	"github.com/ferry/ferry/internal/store"
 	"github.com/ferry/ferry/nn"
 	"github.com/ferry/ferry/tensor"
 )
@@ -32,11 +35,12 @@ import (
 // A setting that makes them more than plain LoRA, such as use_dora, gives an error that wraps errors.ErrUnsupported.
 func LoadPEFT(dir string, model any, opts ...Option) error {
 	s := configure("LoadPEFT", opts)
-	if err := s.allow("From", "Rename"); err != nil {
+	dir, err := s.locate(context.Background(), dir)
+	if err := cmp.Or(err, s.allow("From", "Rename")); err != nil {
 		return checkpoint.Blame("load", dir, err)
 	}
-	dir = peftFolder(dir)
-	config, err := s.readPEFTConfig(inFolder(dir, peft.ConfigFile))
+	path := func(name string) string { return filepath.ToSlash(store.Join(peftFolder(dir), name)) }
+	config, err := s.readPEFTConfig(path(peft.ConfigFile))
 	if err != nil {
 		return err
 	}
@@ -46,11 +50,12 @@ func LoadPEFT(dir string, model any, opts ...Option) error {
 		l := &peftLoad{config: config, file: file, model: model, renamings: renamings}
 		return l.run(s.Op)
 	}
-	err = inspect("load", inFolder(dir, peft.WeightsFile), nil, &s, load)
-	if errors.Is(err, fs.ErrNotExist) {
-		if older := inspect("load", inFolder(dir, peft.OlderWeightsFile), nil, &s, load); !errors.Is(older, fs.ErrNotExist) {
-			return older
-		}
+	err = inspect("load", path(peft.WeightsFile), nil, &s, load)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if older := inspect("load", path(peft.OlderWeightsFile), nil, &s, load); !errors.Is(older, fs.ErrNotExist) {
+		return older
 	}
 	return err
 }

@@ -1,7 +1,8 @@
 package serialize
 
 import (
-	"io"
+	"cmp"
+	"context"
 	"maps"
 	"slices"
 	"strings"
@@ -22,10 +23,11 @@ import (
 // Any other parameter that is not frozen goes with them, such as a new head. It takes the option Rename, which turns
 // the model's names into those of the model in Python.
 func SavePEFT(dir string, model any, opts ...Option) (err error) {
+	files, dir, err := store.Resolve(context.Background(), dir)
 	defer func() { err = checkpoint.Blame("save", dir, err) }()
 	defer fault.Recover(&err)
 	s := configure("SavePEFT", opts)
-	if err := s.allow("Rename"); err != nil {
+	if err := cmp.Or(err, s.allow("Rename")); err != nil {
 		return err
 	}
 	e := &peftExport{
@@ -42,17 +44,13 @@ func SavePEFT(dir string, model any, opts ...Option) (err error) {
 		return err
 	}
 
-	files := store.Disk{}
 	if err := files.MakeFolder(dir); err != nil {
 		return err
 	}
-	if err := checkpoint.Write(files, inFolder(dir, peft.WeightsFile), weights); err != nil {
+	if err := checkpoint.Write(files, store.Join(dir, peft.WeightsFile), weights); err != nil {
 		return err
 	}
-	return files.Put(inFolder(dir, peft.ConfigFile), func(w io.Writer) error {
-		_, err := w.Write(config)
-		return err
-	})
+	return files.Put(store.Join(dir, peft.ConfigFile), store.Contents(config))
 }
 
 // A peftExport gathers what PEFT's files hold, under the names that the model has in Python.

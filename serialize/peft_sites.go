@@ -1,11 +1,13 @@
 package serialize
 
 import (
-	"strings"
+	"path/filepath"
+	"slices"
 
 	"github.com/ferry/ferry/internal/format/peft"
 	"github.com/ferry/ferry/internal/state/fields"
 	"github.com/ferry/ferry/internal/state/walk"
+	"github.com/ferry/ferry/internal/store"
 	"github.com/ferry/ferry/nn"
 	"github.com/ferry/ferry/tensor"
 )
@@ -56,20 +58,10 @@ func (s adapterSite) nameOf(part string) string {
 	return fields.Join(s.name, s.adapterField+"."+field)
 }
 
-// inFolder joins a name to a folder's path or URL.
-func inFolder(dir, name string) string {
-	if dir == "" || dir == "." {
-		return name
-	}
-	return strings.TrimSuffix(dir, "/") + "/" + name
-}
-
 // peftFolder takes the path of either of PEFT's files for that of its folder.
 func peftFolder(path string) string {
-	for _, name := range []string{peft.ConfigFile, peft.WeightsFile, peft.OlderWeightsFile} {
-		if dir, ok := strings.CutSuffix(path, name); ok && (dir == "" || strings.ContainsAny(dir[len(dir)-1:], `/\`)) {
-			return dir
-		}
+	if slices.Contains([]string{peft.ConfigFile, peft.WeightsFile, peft.OlderWeightsFile}, filepath.Base(path)) {
+		return store.Dir(path)
 	}
 	return path
 }

@@ -32,8 +32,9 @@ func (f *fitting) findPlaceholders() {
 // checkFinite returns the names of the tensors that are newly not finite, if none of them is an error.
 func (f *fitting) checkFinite(tensors []*walk.Tensor) (suspects []string, err error) {
 	err = f.irrevocably(func() error {
-		isPlaceholder := func(t *walk.Tensor) bool { return f.at.placeholders[t.Name] }
-		for _, t := range notFiniteAmong(slices.DeleteFunc(tensors, isPlaceholder)) {
+		isKnown := func(t *walk.Tensor) bool { return f.at.placeholders[t.Name] || t.KnownFinite() }
+		unknown := slices.DeleteFunc(tensors, isKnown)
+		for _, t := range notFiniteAmong(unknown) {
 			switch {
 			case t.IsParam():
 				return fmt.Errorf("step %d: the parameter %s is %w", f.at.step, t.Name, ErrNotFinite)
@@ -41,6 +42,9 @@ func (f *fitting) checkFinite(tensors []*walk.Tensor) (suspects []string, err er
 				return fmt.Errorf("step %d: %s is %w", f.at.step, t.Name, ErrNotFinite)
 			}
 			suspects = append(suspects, t.Name)
+		}
+		for _, t := range unknown {
+			t.NoteFinite() // so a frozen base is read for the first save alone
 		}
 		return nil
 	})

@@ -3,6 +3,7 @@ package memory
 import (
 	"crypto/sha256"
 	"sync"
+	"sync/atomic"
 
 	"github.com/ferry/ferry/internal/device"
 )
@@ -14,6 +15,8 @@ const pieceLen = 1 << 18
 // once, however often it is saved.
 type findings struct {
 	version uint64
+
+	finite atomic.Bool
 
 	mu          sync.Mutex
 	needsMaster *bool
@@ -31,6 +34,16 @@ func (s *Storage) findings() *findings {
 	}
 	return known
 }
+
+// NoteFinite says that all of a frozen parameter's values are finite. It does nothing to any other tensor.
+func (t *Tensor) NoteFinite() {
+	if t.frozen {
+		t.storage.findings().finite.Store(true)
+	}
+}
+
+// KnownFinite reports whether t is as it was at NoteFinite.
+func (t *Tensor) KnownFinite() bool { return t.frozen && t.storage.findings().finite.Load() }
 
 // Digest is the SHA-256 of s's values in full, after they have been converted to dtype.
 func (s *Storage) Digest(op string, dtype device.DType) [sha256.Size]byte {
