@@ -7,6 +7,7 @@ import (
 	"github.com/ferry/ferry/internal/memory"
 	"github.com/ferry/ferry/internal/random"
 	"github.com/ferry/ferry/internal/state"
+	"github.com/ferry/ferry/internal/state/fields"
 	"github.com/ferry/ferry/internal/state/walk"
 	"github.com/ferry/ferry/nn"
 	"github.com/ferry/ferry/tensor"
@@ -165,7 +166,7 @@ func (t *Trainer) inspectModel() (*inventory, error) {
 		in.moved = func() bool { return first.Device() != at || first.DType() != as }
 	}
 	all := modes(model)
-	in.allEval = len(all) > 0 && !slices.ContainsFunc(all, (*nn.Mode).Training)
+	in.allEval = !slices.ContainsFunc(all, (*nn.Mode).Training) && hasModeInTrainedPart(model)
 	return in, nil
 }
 
@@ -176,6 +177,28 @@ func modes(found *walk.Found) (all []*nn.Mode) {
 		}
 	}
 	return all
+}
+
+// hasModeInTrainedPart is false if each mode belongs to a part that is frozen, as a pretrained body is, and so may well
+// be meant to stay in evaluation. A mode belongs to the nearest part around it that has parameters.
+func hasModeInTrainedPart(model *walk.Found) bool {
+	isTrained := map[string]bool{"": len(model.Params()) == 0}
+	for _, p := range model.Params() {
+		for _, part := range append(slices.Collect(fields.Prefixes(p.Name)), "") {
+			isTrained[part] = isTrained[part] || !p.Frozen()
+		}
+	}
+	return slices.ContainsFunc(model.Structs, func(slot walk.Slot) bool {
+		if _, isMode := slot.Value.Addr().Interface().(*nn.Mode); !isMode {
+			return false
+		}
+		for part := range fields.Prefixes(slot.Name) {
+			if trained, hasParams := isTrained[part]; hasParams {
+				return trained
+			}
+		}
+		return isTrained[""]
+	})
 }
 
 // rebindAverages has each average follow the parameters that its model has now.
