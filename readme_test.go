@@ -19,7 +19,10 @@ func outsideModule(t *testing.T, module string, files map[string]string) string 
 	require.NoError(t, err)
 	const ferry = "github.com/ferry/ferry"
 	files["go.sum"] = testkit.Read(t, "go.sum")
-	files["go.mod"] = fmt.Sprintf("module %s\nrequire %s v0.0.0\nreplace %[2]s => %q\n", module, ferry, checkout)
+	// With all its requirements listed, the go command need not fetch the go.mod of every module that they lead to.
+	_, requirements, _ := strings.Cut(testkit.Read(t, "go.mod"), "\n")
+	const layout = "module %s\n%s\nrequire %s v0.0.0\nreplace %[3]s => %q\n"
+	files["go.mod"] = fmt.Sprintf(layout, module, requirements, ferry, checkout)
 	dir := t.TempDir()
 	for name, text := range files {
 		path := filepath.Join(dir, name)

@@ -40,7 +40,7 @@ func (d *driver) List(ctx context.Context, dir string, visit func(remote.Object)
 			return d.explain(nil)
 		}
 		if err := d.explain(err); err != nil {
-			return withoutBucket(err)
+			return d.withoutBucket(err)
 		}
 		if entry.Key == prefix {
 			continue // consoles make such an object for an empty folder
@@ -53,8 +53,8 @@ func (d *driver) List(ctx context.Context, dir string, visit func(remote.Object)
 }
 
 // withoutBucket is for a request that needs no object, so that only the bucket can be missing.
-func withoutBucket(err error) error {
-	if errors.Is(err, fs.ErrNotExist) {
+func (d *driver) withoutBucket(err error) error {
+	if errors.Is(err, fs.ErrNotExist) && d.scheme != "file" {
 		return errNoBucket
 	}
 	return err
@@ -109,12 +109,12 @@ type writer struct {
 func (w writer) Write(data []byte) (int, error) {
 	n, err := w.object.Write(data)
 	if err != nil {
-		return n, withoutBucket(w.driver.explain(err))
+		return n, w.driver.withoutBucket(w.driver.explain(err))
 	}
 	return n, nil
 }
 
-func (w writer) Close() error { return withoutBucket(w.driver.explain(w.object.Close())) }
+func (w writer) Close() error { return w.driver.withoutBucket(w.driver.explain(w.object.Close())) }
 
 func (d *driver) Copy(ctx context.Context, from remote.Object, to string) error {
 	const largestCopy = 5_000_000_000

@@ -45,6 +45,9 @@ func (d *driver) explain(err error) error {
 		d.answered.Store(true)
 		return nil
 	}
+	if d.scheme == "file" && gcerrors.Code(err) != gcerrors.FailedPrecondition {
+		return err // it has no secret, and will not pass
+	}
 	cause := d.secrets.hide(brief(err))
 	code, status := gcerrors.Code(err), statusOf(err)
 	switch {
@@ -89,7 +92,7 @@ func isNetwork(err error) bool {
 	return failed || unresolved || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
 }
 
-// isLocal is true of a full disk under a file:// URL, and of an argument that gocloud refuses.
+// isLocal is true of a file of credentials that cannot be read, and of an argument that gocloud refuses.
 func isLocal(err error) bool {
 	_, ofFile := errors.AsType[*fs.PathError](err)
 	return ofFile || gcerrors.Code(err) == gcerrors.InvalidArgument

@@ -241,8 +241,13 @@ func (c client) replace(key string, fill func(io.Writer) error) error {
 	}
 	err = c.copy(staged, key)
 	_ = c.discard(staged.Key) // or else the next writer does
-	if errors.Is(err, fs.ErrNotExist) {
-		return cmp.Or(c.check(), err)
+	return c.blameSuccessor(err)
+}
+
+// blameSuccessor gives the true cause if a change has failed because a successor has removed what it needed.
+func (c client) blameSuccessor(err error) error {
+	if !errors.Is(err, fs.ErrNotExist) {
+		return err
 	}
-	return err
+	return cmp.Or(c.check(), err)
 }

@@ -37,14 +37,16 @@ type attempt struct {
 	timer *time.Timer
 	// silences counts those of the earlier attempts.
 	silences int
-	heard    time.Time
+	// heard is when all was last well, and deadline, after a first failure, when the client gives up.
+	heard, deadline time.Time
 }
 
 // expect notes that all has gone well so far, and starts the wait for an answer to this many bytes.
 func (a *attempt) expect(bytes int64) {
 	a.heard = time.Now()
 	allowed := answerTime + time.Duration(bytes/slowestRate)*time.Second
-	a.timer.Reset(allowed << min(a.silences, 10))
+	doubled := allowed << min(a.silences, 10)
+	a.timer.Reset(max(allowed, min(doubled, time.Until(a.deadline))))
 }
 
 // do makes attempts at a request about a key.
@@ -52,7 +54,6 @@ func (c client) do(key string, request func(*attempt) error) error {
 	pauses := backoff.NewExponentialBackOff()
 	pauses.InitialInterval = firstPause
 	pauses.MaxInterval = longestPause
-	var troubleSince time.Time
 	a := &attempt{}
 	for {
 		if err := cmp.Or(c.ctx.Err(), c.outage()); err != nil {
@@ -62,8 +63,8 @@ func (c client) do(key string, request func(*attempt) error) error {
 		if c.hasty || !errors.Is(err, ErrUnavailable) {
 			return err
 		}
-		troubleSince = cmp.Or(troubleSince, a.heard)
-		left := c.patience - time.Since(troubleSince)
+		a.deadline = cmp.Or(a.deadline, a.heard.Add(c.patience))
+		left := time.Until(a.deadline)
 		if left <= 0 {
 			return c.giveUp(err)
 		}

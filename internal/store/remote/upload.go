@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"runtime"
 
 	"github.com/ferry/ferry/internal/store"
 )
@@ -54,6 +55,7 @@ func (c client) upload(key string, createOnly bool, fill func(io.Writer) error) 
 		defer abandon()
 		w := &uploadWriter{attempt: a, plan: Upload{CreateOnly: createOnly, Parallel: parallelParts}}
 		w.open = func() (io.WriteCloser, error) { return c.objects.Write(ctx, key, w.plan) }
+		defer w.collectParts()
 
 		a.timer.Stop()
 		fillErr := fill(w)
@@ -69,7 +71,7 @@ func (c client) upload(key string, createOnly bool, fill func(io.Writer) error) 
 		written = Object{Key: key, Size: w.size}
 		return w.commit()
 	})
-	return written, err
+	return written, c.blameSuccessor(err)
 }
 
 // An uploadWriter starts its upload at the first byte, by when it may have been told the size.
@@ -129,6 +131,15 @@ func (w *uploadWriter) commit() error {
 func (w *uploadWriter) discard() {
 	if w.object != nil {
 		_ = w.object.Close()
+	}
+}
+
+// collectParts frees the buffers that a driver has made for a large upload. Beside a snapshot of the run, the collector
+// would wait until those of many saves had added up to its size.
+func (w *uploadWriter) collectParts() {
+	if w.size > 2*smallestPart {
+		w.object = nil
+		runtime.GC()
 	}
 }
 
