@@ -2,6 +2,9 @@ package serialize_test
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"io"
 	"os/exec"
 	"path/filepath"
 	"strconv"
@@ -161,19 +164,25 @@ func TestARunGoesFromPyTorchToFerryAndBack(t *testing.T) {
 	for name := range relaySchedules {
 		cases = append(cases, "mlp-SGD-"+name)
 	}
-	leg := func(name string) []string {
-		var errors strings.Builder
-		cmd := exec.Command(python, append([]string{"testdata/relay.py", name, dir}, cases...)...)
-		cmd.Stderr = &errors
-		out, err := cmd.Output()
-		require.NoError(t, err, errors.String())
-		return strings.Fields(string(out))
+	// One process runs both of PyTorch's legs, since it takes longer to start than to run them.
+	var complaints strings.Builder
+	cmd := exec.CommandContext(t.Context(), python, append([]string{"testdata/relay.py", dir}, cases...)...)
+	cmd.Stderr = &complaints
+	baton, err := cmd.StdinPipe()
+	require.NoError(t, err)
+	out, err := cmd.StdoutPipe()
+	require.NoError(t, err)
+	require.NoError(t, cmd.Start())
+	if _, err := fmt.Fscanf(out, "saved\n"); err != nil {
+		require.NoError(t, errors.Join(err, baton.Close(), cmd.Wait()), &complaints)
 	}
-	leg("first")
 	for _, name := range cases {
 		t.Run(name, func(t *testing.T) { secondLeg(t, filepath.Join(dir, name+".pt"), strings.Split(name, "-")) })
 	}
-	results := leg("last")
+	require.NoError(t, baton.Close())
+	lastLeg, err := io.ReadAll(out)
+	require.NoError(t, errors.Join(err, cmd.Wait()), &complaints)
+	results := strings.Fields(string(lastLeg))
 	require.Len(t, results, 2*len(cases))
 	for i, name := range cases {
 		difference, err := strconv.ParseFloat(results[2*i+1], 64)

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/ferry/ferry/internal/format/safetensors"
 	"github.com/ferry/ferry/internal/testkit"
 	"github.com/ferry/ferry/serialize"
 	"github.com/ferry/ferry/tensor"
@@ -75,25 +76,21 @@ func TestARingWithFewOfItsPlacesFilledLoads(t *testing.T) {
 }
 
 func TestAMillionSmallStructsComeBack(t *testing.T) {
+	// Long names take the file past the limit of a header, in less time than more fields would.
 	type transition struct {
-		Observation, NextObservation [4]float32
-		Action                       int
-		Reward                       float64
-		Done                         bool
+		Observation float32 `ferry:"name=observation_from_before_the_action_was_taken"`
+		Action      int     `ferry:"name=action_that_the_policy_has_taken_in_that_state"`
 	}
 	type buffer struct {
 		Transitions []transition `ferry:"state"`
 	}
 	want, got := &buffer{make([]transition, 1_000_000)}, &buffer{}
 	for i := range want.Transitions {
-		want.Transitions[i] = transition{
-			Observation: [4]float32{float32(i) / 7},
-			Action:      i,
-			Reward:      0.5,
-			Done:        i%3 == 0,
-		}
+		want.Transitions[i] = transition{Observation: float32(i) / 7, Action: i}
 	}
-	require.NoError(t, serialize.Load(testkit.Saved(t, want), got))
+	path := testkit.Saved(t, want)
+	require.Greater(t, fileSize(t, path), float64(safetensors.MaxHeader))
+	require.NoError(t, serialize.Load(path, got))
 	require.Len(t, got.Transitions, len(want.Transitions))
 	for i := range want.Transitions {
 		if want.Transitions[i] != got.Transitions[i] {

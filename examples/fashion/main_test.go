@@ -59,7 +59,12 @@ func checkpoint(t *testing.T, dir string, step int) string {
 
 func TestProgram(t *testing.T) {
 	p := binary(testkit.Build(t))
-	t.Run("learns in any dtypes", p.learns)
+	// Other packages' tests have the other cores. The parts that are about threads set their own number.
+	t.Setenv("GOMAXPROCS", "1")
+	// One run in float32 is what the others are compared with, as far as it has come each time.
+	reference := t.TempDir()
+	at100, _ := p.accuracy(t, reference, "-save-every 0 -until 100")
+	t.Run("learns in any dtypes", func(t *testing.T) { p.learns(t, reference) })
 	t.Run("survives SIGKILL", p.survivesKills)
 	t.Run("saves on a signal", p.savesOnSignals)
 	t.Run("explains mistakes in one line", p.explains)
@@ -67,17 +72,17 @@ func TestProgram(t *testing.T) {
 		testkit.CheckDigest(t, string(p), "-until 30", "bc69a65c07c4547ca7e0cb14bb97e736456254959bf2179fcd206b1a428792ff")
 		testkit.CheckDigest(t, string(p), "-until 10 -model cnn", "5543f82e7fc62a518208a9bb929b87c0e7bc68b34d94681ad042155df4aa33cc")
 	})
-	t.Run("moves between mpirun and one process", p.runsOnRanks)
+	t.Run("moves between mpirun and one process", func(t *testing.T) { p.runsOnRanks(t, at100) })
+	t.Run("crosses from the stand-in to a process with no driver", func(t *testing.T) { p.crosses(t, at100) })
 }
 
-func (p binary) runsOnRanks(t *testing.T) {
+func (p binary) runsOnRanks(t *testing.T, unbroken float64) {
 	launch, dir := testkit.OpenMPI(t), t.TempDir()
 	out, err := launch(3, p.command(dir, "-until 50").Args...).CombinedOutput()
 	require.NoError(t, err, "%s", out)
 	assert.Equal(t, 1, strings.Count(string(out), "accuracy"), "%s", out)
 	moved, text := p.accuracy(t, dir, "-until 100")
 	assert.Contains(t, text, "resuming from step 50")
-	unbroken, _ := p.accuracy(t, t.TempDir(), "-until 100")
 	assert.InDelta(t, unbroken, moved, 0.01)
 
 	out, err = launch(2, p.command(dir, "-model cnn").Args...).CombinedOutput()
@@ -85,13 +90,14 @@ func (p binary) runsOnRanks(t *testing.T) {
 	assert.Equal(t, 1, strings.Count(string(out), "another -model"), "%s", out)
 }
 
-func (p binary) learns(t *testing.T) {
-	unbroken, _ := p.accuracy(t, t.TempDir(), "-save-every 0")
-	assert.GreaterOrEqual(t, unbroken, 0.84)
+func (p binary) learns(t *testing.T, reference string) {
 	dir := t.TempDir()
-	p.accuracy(t, dir, "-until 300")
-	_, out := p.accuracy(t, dir, "-dtype bfloat16 -until 600")
-	assert.Contains(t, out, "resuming from step 300")
+	p.accuracy(t, reference, "-save-every 0 -until 700")
+	require.NoError(t, os.CopyFS(dir, os.DirFS(reference)))
+	unbroken, _ := p.accuracy(t, reference, "-save-every 0")
+	assert.GreaterOrEqual(t, unbroken, 0.84)
+	_, out := p.accuracy(t, dir, "-dtype bfloat16 -until 900")
+	assert.Contains(t, out, "resuming from step 700")
 	broken, _ := p.accuracy(t, dir, "-dtype float64")
 	assert.InDelta(t, unbroken, broken, 0.01)
 }
@@ -171,8 +177,8 @@ func TestFilesAsPeopleUnpackThem(t *testing.T) {
 	require.ErrorContains(t, err, "train-labels-idx1-ubyte.gz holds uint8[1000], and must hold one integer for each of the 5000 images")
 }
 
-func TestARunCrossesFromTheStandInToAProcessWithNoDriver(t *testing.T) {
-	env, p, dir := testkit.StandInEnv(t), binary(testkit.Build(t)), t.TempDir()
+func (p binary) crosses(t *testing.T, unbroken float64) {
+	env, dir := testkit.StandInEnv(t), t.TempDir()
 	onGPU := p.command(dir, "-device cuda -until 20")
 	onGPU.Env = env
 	out, err := onGPU.CombinedOutput()
@@ -181,7 +187,6 @@ func TestARunCrossesFromTheStandInToAProcessWithNoDriver(t *testing.T) {
 
 	crossed, text := p.accuracy(t, dir, "-until 100")
 	assert.Contains(t, text, "resuming from step 20")
-	unbroken, _ := p.accuracy(t, t.TempDir(), "-until 100")
 	assert.InDelta(t, unbroken, crossed, 0.01)
 
 	if tensor.Best() == tensor.CPU {

@@ -21,7 +21,10 @@ func Lack(tb testing.TB, what string) {
 func Python(tb testing.TB) string {
 	tb.Helper()
 	python := cmp.Or(os.Getenv("FERRY_PYTHON"), "python3")
-	if exec.Command(python, "-c", "import safetensors.torch, tensorboard").Run() != nil {
+	// Importing PyTorch would take seconds.
+	const findAll = "from importlib.util import find_spec\n" +
+		"assert all(map(find_spec, ['torch', 'safetensors', 'tensorboard']))"
+	if exec.Command(python, "-c", findAll).Run() != nil {
 		Lack(tb, "a Python with torch, safetensors and tensorboard, as python3 or in FERRY_PYTHON")
 	}
 	return python

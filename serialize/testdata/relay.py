@@ -1,4 +1,4 @@
-"""PyTorch's legs of a relay: `first DIR` trains each case for 20 steps, and `last DIR` finishes ferry's 40 and compares."""
+"""PyTorch's legs of a relay: it trains each case for 20 steps, waits for ferry's 20, and then finishes and compares."""
 
 import sys
 from collections.abc import Callable
@@ -80,14 +80,17 @@ class Run:
         return self
 
 
-def main(leg: str, folder: str, *cases: str) -> None:
+def main(folder: str, *cases: str) -> None:
     for i, case in enumerate(cases):
-        run, path = Run(case), Path(folder, case + ".pt")
-        if leg == "first":
-            saved = {name: part.state_dict() for name, part in run.train(20).parts.items()}
-            torch.save(saved | {"x": run.x, "y": run.y}, path, _use_new_zipfile_serialization=i % 2 == 0)
-            continue
-        saved = torch.load(path, weights_only=True)
+        run = Run(case).train(20)
+        saved = {name: part.state_dict() for name, part in run.parts.items()}
+        torch.save(saved | {"x": run.x, "y": run.y}, Path(folder, case + ".pt"), _use_new_zipfile_serialization=i % 2 == 0)
+
+    print("saved", flush=True)
+    sys.stdin.read()  # it ends when ferry has run the second leg
+
+    for case in cases:
+        run, saved = Run(case), torch.load(Path(folder, case + ".pt"), weights_only=True)
         for name, part in run.parts.items():
             part.load_state_dict(saved[name])
         got, want = run.train(20).model.state_dict(), Run(case).train(60).model.state_dict()
