@@ -6,6 +6,7 @@ import (
 
 	"github.com/ferry/ferry/internal/device"
 	"github.com/ferry/ferry/internal/device/cpu/kernel"
+	"github.com/ferry/ferry/internal/device/order"
 	"github.com/ferry/ferry/internal/device/parallel"
 	"github.com/ferry/ferry/internal/op"
 	streams "github.com/ferry/ferry/internal/random"
@@ -71,7 +72,7 @@ func attention[T kernel.Float](spec *op.AttentionKernel) {
 		a.mask.open(spec.Mask, append(slices.Clone(spec.Q.Shape[:last]), a.keys))
 		classify[T](&a.mask)
 	}
-	if a.hasFewQueries() {
+	if order.IsDecoding(spec) {
 		decode[T](a)
 		return
 	}
@@ -173,8 +174,8 @@ func (h *head[T]) attend(member int, queries span) {
 	}
 	h.backward(storedMatrix(h.DQ, member).from(queries.first, 0), y, n)
 	if queries.end == h.queries {
-		h.write(storedMatrix(h.DK, member), h.dk, h.keys, h.depth)
-		h.write(storedMatrix(h.DV, member), h.dv, h.keys, h.width)
+		h.writeSums(storedMatrix(h.DK, member), h.dk, h.keys, h.depth)
+		h.writeSums(storedMatrix(h.DV, member), h.dv, h.keys, h.width)
 	}
 }
 
@@ -286,7 +287,15 @@ func (h *head[T]) combine(dst stored, factors, b matrix[T], n, cols int) {
 	for i, run := range h.visible {
 		h.multiply(h.out, factors.from(run.first).transposed(), b.from(run.first), n, run.len(), cols, i > 0)
 	}
-	h.write(dst, h.out, n, cols)
+	h.writeSums(dst, h.out, n, cols)
+}
+
+// writeSums turns -0 into 0 first. Then not even the sign of a sum that has underflowed depends on which terms of zero
+// were skipped, and a GPU may skip others.
+func (m multiplier[T]) writeSums(dst stored, sums matrix[T], rows, cols int) {
+	all := sums.data[:(rows-1)*sums.rowStep+cols]
+	m.ScaleShift(all, all, 1, 0)
+	m.write(dst, sums, rows, cols)
 }
 
 // backward writes the gradient of n queries, and adds to those of the keys and values that they have seen.

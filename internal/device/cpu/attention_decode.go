@@ -3,8 +3,8 @@ package cpu
 import (
 	"math"
 
-	"github.com/ferry/ferry/internal/device"
 	"github.com/ferry/ferry/internal/device/cpu/kernel"
+	"github.com/ferry/ferry/internal/device/order"
 	"github.com/ferry/ferry/internal/device/parallel"
 )
 
@@ -13,15 +13,8 @@ import (
 // for each query. The keys are cut into chunks of a fixed size, so that even one head has work for all threads. Each
 // chunk has a softmax about its own peak, and the chunks' results are then weighed and added in order.
 
-const (
-	fewQueries = 8
-	// chunkKeys is a multiple of keyBlock, so that skipping blocks moves no term of a sum to another lane.
-	chunkKeys = 16 * keyBlock
-)
-
-func (a *attending) hasFewQueries() bool {
-	return a.Pass == device.Forward && a.Dropout == 0 && a.queries <= fewQueries && a.keys >= keyBlock
-}
+// chunkKeys is a multiple of keyBlock, so that skipping blocks moves no term of a sum to another lane.
+const chunkKeys = order.DecodingKeys
 
 // A decoding is an attention of a few queries.
 type decoding[T kernel.Float] struct {
@@ -112,5 +105,6 @@ func (d *decoding[T]) joinChunks(member int) {
 			d.AddScaled(total, total, results[chunk*d.width:], factors[chunk]/sum)
 		}
 	}
-	d.write(storedMatrix(d.Y, member), matrix[T]{d.results[first*d.width:], d.chunks * d.width, 1}, d.queries, d.width)
+	totals := matrix[T]{d.results[first*d.width:], d.chunks * d.width, 1}
+	d.writeSums(storedMatrix(d.Y, member), totals, d.queries, d.width)
 }

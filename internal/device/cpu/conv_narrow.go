@@ -9,21 +9,6 @@ import (
 // then run along the source's channels instead. An element of the result is so many chains of multiply-adds, one for
 // each remainder of the channel's number, which are added up by halving at the end.
 
-// chains says how many those are, or is zero if the tile suits a convolution's product better.
-func (p *product[T]) chains() int {
-	const mostColumns, shortestSum, termsPerColumn = 4, 64, 32
-	channels := p.depth.size[2]
-	switch {
-	case p.batch > 1 || p.cols > mostColumns || p.depth.len() < max(shortestSum, termsPerColumn*p.cols):
-		return 0
-	case channels%16 == 0:
-		return 16
-	case channels%8 == 0:
-		return 8
-	}
-	return 0
-}
-
 // runChains takes the place of run. The channels of a must be contiguous.
 func (p *product[T]) runChains(chains int) {
 	k, one := kernel.For[T](), p.one(0)

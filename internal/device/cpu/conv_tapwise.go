@@ -3,6 +3,7 @@ package cpu
 import (
 	"github.com/ferry/ferry/internal/device"
 	"github.com/ferry/ferry/internal/device/cpu/kernel"
+	"github.com/ferry/ferry/internal/device/order"
 	"github.com/ferry/ferry/internal/device/parallel"
 )
 
@@ -13,16 +14,7 @@ import (
 //
 // The sums run over chunks of the channels, then over the taps, and then over the channels of a chunk.
 
-// tapwiseChunk is the most channels in a chunk.
-const tapwiseChunk = 128
-
-func (c *convolution) suitsTapwise() bool {
-	const fewestChannels, mostVoxels = 64, 2048
-	out, in := c.channels()
-	voxels := c.Y.Len() / c.Y.Shape[1]
-	return c.Groups == 1 && product3(sidesOf(c.W)) > 1 && min(in, out) >= fewestChannels &&
-		voxels > 0 && voxels <= mostVoxels
-}
+const tapwiseChunk = order.TapwiseChunk
 
 // A tapwise is one such convolution in progress.
 type tapwise[T kernel.Float] struct {
@@ -39,9 +31,9 @@ type tapwise[T kernel.Float] struct {
 // links are the offsets in X and in Y of the pairs of voxels that a tap links, sample by sample.
 type links struct{ x, y []int }
 
-func convTapwise[T kernel.Float](c *convolution) {
+func convTapwise[T kernel.Float](c *order.Convolution) {
 	t := &tapwise[T]{Set: kernel.For[T](), samples: c.X.Shape[0]}
-	t.out, t.in = c.channels()
+	t.out, t.in = c.Channels()
 	t.x = openVolume[T](c.X, c.Pass == device.InputGradient)
 	defer t.x.close()
 	t.y = openVolume[T](c.Y, c.Pass == device.Forward)
@@ -67,24 +59,15 @@ func convTapwise[T kernel.Float](c *convolution) {
 }
 
 // link finds the links of all taps, and keeps them in tables.
-func (t *tapwise[T]) link(c *convolution, tables []int) {
+func (t *tapwise[T]) link(c *order.Convolution, tables []int) {
 	fill := func(a axis) []int {
 		table := a.offsets(tables[:a.len()], 0)
 		tables = tables[len(table):]
 		return table
 	}
-	sides := sidesOf(c.W)
-	t.links = make([]links, product3(sides))
+	t.links = make([]links, product3(sidesOf(c.W)))
 	for i := range t.links {
-		var inX, inY, count [3]int
-		for d, tap := range [3]int{i / sides[2] / sides[1], i / sides[2] % sides[1], i % sides[2]} {
-			// Position p of Y is linked to p·stride + shift of X, unless that is padding.
-			shift := tap*c.Dilation[d] - c.Padding[d]
-			inY[d] = ceilDiv(max(0, -shift), c.Stride[d])
-			inX[d] = inY[d]*c.Stride[d] + shift
-			end := min(t.y.sides[d], ceilDiv(max(0, t.x.sides[d]-shift), c.Stride[d]))
-			count[d] = max(0, end-inY[d])
-		}
+		inX, inY, count := c.Links(i)
 		x := t.x.voxels(t.samples, count, c.Stride)
 		x.origin = t.x.offset(0, inX)
 		y := t.y.voxels(t.samples, count, [3]int{1, 1, 1})

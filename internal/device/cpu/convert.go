@@ -1,6 +1,8 @@
 package cpu
 
 import (
+	"math"
+
 	"github.com/ferry/ferry/internal/device"
 	"github.com/ferry/ferry/internal/device/cpu/kernel"
 )
@@ -63,11 +65,18 @@ func store[T number](v *device.View, offset, step int, src []T) {
 	case device.Float64:
 		convert(elements[float64](v)[offset:], step, src, 1, len(src))
 	case device.Int64:
-		convert(elements[int64](v)[offset:], step, src, 1, len(src))
+		dst := elements[int64](v)[offset:]
+		if dtypeOf[T]() == device.Int64 {
+			convert(dst, step, src, 1, len(src))
+			return
+		}
+		for i, x := range src {
+			dst[i*step] = truncated(x)
+		}
 	case device.Uint8:
 		dst := elements[uint8](v)[offset:]
 		for i, x := range src {
-			dst[i*step] = uint8(int64(x))
+			dst[i*step] = uint8(truncated(x))
 		}
 	case device.Bool:
 		dst := elements[uint8](v)[offset:]
@@ -88,6 +97,14 @@ func store[T number](v *device.View, offset, step int, src []T) {
 		giveBack(narrow)
 		giveBack(wide)
 	}
+}
+
+// truncated gives the least int64 for NaN and for a float out of range, where processors would differ.
+func truncated[T number](x T) int64 {
+	if dtypeOf[T]() == device.Int64 || math.Abs(float64(x)) < 1<<63 {
+		return int64(x)
+	}
+	return math.MinInt64
 }
 
 func convert[D, S element](dst []D, dstStep int, src []S, srcStep, n int) {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/ferry/ferry/internal/device"
 	"github.com/ferry/ferry/internal/device/cpu/kernel"
+	"github.com/ferry/ferry/internal/device/order"
 	"github.com/ferry/ferry/internal/device/parallel"
 )
 
@@ -18,13 +19,11 @@ import (
 
 // A depthwise is one such convolution in progress. In the filter's gradient, to is the gradient of Y.
 type depthwise[T kernel.Float] struct {
-	*convolution
+	*order.Convolution
 	*kernel.Set[T]
 	from, to volume[T]
-	// repeats is how many voxels make a run, for which the filter is repeated.
-	repeats int
-	// The first phase has so many planes, each of so many bands, of at most bandRows rows.
-	planes, planeBands, bandRows int
+	// plan has the runs, for which the filter is repeated, and the bands.
+	plan order.DepthwiseBands
 	// corner is where in the source the first band's window starts.
 	corner   [3]int
 	window   layout
@@ -35,7 +34,7 @@ type depthwise[T kernel.Float] struct {
 
 // A stencil is the runs of one length in a band of a phase.
 type stencil struct {
-	*phase
+	*order.Phase
 	// Each row has so many runs of n elements.
 	rowRuns, n int
 	// These have the offsets of the runs in the window and in the band, row by row.
@@ -44,32 +43,22 @@ type stencil struct {
 	sourceTaps, filterTaps []int
 }
 
-func (c *convolution) suitsDepthwise() bool {
-	out, in := c.channels()
-	return in == 1 && out == 1 && c.Y.Len() > 0 && (c.Stride[2] == 1 || c.Groups >= 8)
-}
-
-func convDepthwise[T kernel.Float](c *convolution) {
-	d := &depthwise[T]{convolution: c, Set: kernel.For[T](), repeats: 1}
-	source, target := c.ends()
+func convDepthwise[T kernel.Float](c *order.Convolution) {
+	d := &depthwise[T]{Convolution: c, Set: kernel.For[T]()}
+	source, target := c.Ends()
 	d.from = openVolume[T](source, false)
 	defer d.from.close()
 	d.to = openVolume[T](target, c.Pass != device.WeightGradient)
 	defer d.to.close()
 
-	const fullVectors, longRun = 32, 64 // elements, on a nominal processor
-	if c.Stride[2] == 1 && c.Groups%fullVectors != 0 && c.Groups < longRun {
-		for d.repeats*c.Groups%fullVectors != 0 && d.repeats < d.to.sides[2] {
-			d.repeats++
-		}
-	}
-	phases := c.phases()
-	d.planBands(phases)
+	phases := c.Phases()
+	d.plan = c.DepthwiseBands(phases)
+	d.planWindow(phases)
 	for i := range phases {
 		p := &phases[i]
-		whole := p.count[2] / d.repeats
-		d.addStencil(p, 0, whole, d.repeats)
-		d.addStencil(p, whole*d.repeats, 1, p.count[2]%d.repeats)
+		whole := p.Count[2] / d.plan.Run
+		d.addStencil(p, 0, whole, d.plan.Run)
+		d.addStencil(p, whole*d.plan.Run, 1, p.Count[2]%d.plan.Run)
 	}
 	if c.Pass == device.WeightGradient {
 		d.weightGradient()
@@ -78,23 +67,16 @@ func convDepthwise[T kernel.Float](c *convolution) {
 	}
 }
 
-// planBands keeps a window in the cache, unless too many of its rows would then be those of the next one as well.
-func (d *depthwise[T]) planBands(phases []phase) {
-	const windowElements = 24 << 10
+// planWindow finds what a band reads.
+func (d *depthwise[T]) planWindow(phases []order.Phase) {
 	first := phases[0]
-	planes, rows, columns := reach(phases, 0, 1), reach(phases, 1, 1), reach(phases, 2, first.count[2])
-	fitting := windowElements / (planes.len() * columns.len() * d.Groups)
-	bandRows := ceilDiv(max(fitting-rows.len(), 2*rows.len()), first.advance[1])
-	d.planes = first.count[0]
-	d.planeBands = ceilDiv(first.count[1], bandRows)
-	d.bandRows = ceilDiv(first.count[1], d.planeBands)
-	d.planeBands = ceilDiv(first.count[1], d.bandRows)
+	planes, rows, columns := reach(phases, 0, 1), reach(phases, 1, 1), reach(phases, 2, first.Count[2])
 	d.corner = [3]int{planes.first, rows.first, columns.first}
-	d.window = layoutOf([3]int{planes.len(), reach(phases, 1, d.bandRows).len(), columns.len()}, d.Groups)
+	d.window = layoutOf([3]int{planes.len(), reach(phases, 1, d.plan.Rows).len(), columns.len()}, d.Groups)
 	for _, p := range phases {
-		for tap := range p.taps[0] {
-			plane := p.source[0] + tap*p.spacing[0] - planes.first
-			if product3(p.taps) > 0 && !slices.Contains(d.windowPlanes, plane) {
+		for tap := range p.Taps[0] {
+			plane := p.Source[0] + tap*p.Spacing[0] - planes.first
+			if product3(p.Taps) > 0 && !slices.Contains(d.windowPlanes, plane) {
 				d.windowPlanes = append(d.windowPlanes, plane)
 			}
 		}
@@ -102,36 +84,36 @@ func (d *depthwise[T]) planBands(phases []phase) {
 }
 
 // addStencil adds so many runs of so many voxels, from a position of each row on.
-func (d *depthwise[T]) addStencil(p *phase, first, runs, voxels int) {
+func (d *depthwise[T]) addStencil(p *order.Phase, first, runs, voxels int) {
 	if runs*voxels == 0 {
 		return
 	}
-	grid := [3]int{1, d.bandRows, runs}
-	sourceRuns := d.window.voxels(1, grid, [3]int{0, p.advance[1], p.advance[2] * d.repeats})
-	sourceRuns.origin = first * p.advance[2] * d.Groups
-	targetRuns := d.to.voxels(1, grid, [3]int{0, p.step[1], p.step[2] * d.repeats})
-	targetRuns.origin = d.to.offset(0, p.start) + first*p.step[2]*d.Groups
+	grid := [3]int{1, d.plan.Rows, runs}
+	sourceRuns := d.window.voxels(1, grid, [3]int{0, p.Advance[1], p.Advance[2] * d.plan.Run})
+	sourceRuns.origin = first * p.Advance[2] * d.Groups
+	targetRuns := d.to.voxels(1, grid, [3]int{0, p.Step[1], p.Step[2] * d.plan.Run})
+	targetRuns.origin = d.to.offset(0, p.Start) + first*p.Step[2]*d.Groups
 
-	sourceTaps := d.window.voxels(1, p.taps, p.spacing)
-	sourceTaps.origin = d.window.offset(0, p.source) - d.window.offset(0, d.corner)
-	filter := layoutOf(sidesOf(d.W), d.repeats*d.Groups)
-	filterTaps := filter.voxels(1, p.taps, p.tapStep)
-	filterTaps.origin = filter.offset(0, p.tap)
+	sourceTaps := d.window.voxels(1, p.Taps, p.Spacing)
+	sourceTaps.origin = d.window.offset(0, p.Source) - d.window.offset(0, d.corner)
+	filter := layoutOf(sidesOf(d.W), d.plan.Run*d.Groups)
+	filterTaps := filter.voxels(1, p.Taps, p.TapStep)
+	filterTaps.origin = filter.offset(0, p.Tap)
 	d.stencils = append(d.stencils, stencil{
-		phase: p, rowRuns: runs, n: voxels * d.Groups,
+		Phase: p, rowRuns: runs, n: voxels * d.Groups,
 		sourceRuns: sourceRuns.table(), targetRuns: targetRuns.table(),
 		sourceTaps: sourceTaps.table(), filterTaps: filterTaps.table(),
 	})
 }
 
-func (d *depthwise[T]) bands() int { return d.Y.Shape[0] * d.planes * d.planeBands }
+func (d *depthwise[T]) bands() int { return d.Y.Shape[0] * d.plan.Planes * d.plan.PerPlane }
 
 // locate returns a band's sample, where its window starts in the source, and where it starts in the target.
 func (d *depthwise[T]) locate(band int) (sample int, source, target [3]int) {
-	p := d.stencils[0].phase
-	sample, plane, row := band/d.planeBands/d.planes, band/d.planeBands%d.planes, band%d.planeBands*d.bandRows
-	source = [3]int{d.corner[0] + plane*p.advance[0], d.corner[1] + row*p.advance[1], d.corner[2]}
-	return sample, source, [3]int{plane * p.step[0], row * p.step[1], 0}
+	p := d.stencils[0].Phase
+	sample, plane, row := band/d.plan.PerPlane/d.plan.Planes, band/d.plan.PerPlane%d.plan.Planes, band%d.plan.PerPlane*d.plan.Rows
+	source = [3]int{d.corner[0] + plane*p.Advance[0], d.corner[1] + row*p.Advance[1], d.corner[2]}
+	return sample, source, [3]int{plane * p.Step[0], row * p.Step[1], 0}
 }
 
 // rowsFrom returns those of so many rows of a plane that are inside.
@@ -151,7 +133,7 @@ func (d *depthwise[T]) next(band int) lookahead[T] {
 	sample, source, target := d.locate(band + 1)
 	return lookahead[T]{
 		d.from.rowsFrom(sample, source[0]+d.window.sides[0]-1, source[1], d.window.sides[1]),
-		d.to.rowsFrom(sample, target[0], target[1], d.bandRows*d.stencils[0].step[1]),
+		d.to.rowsFrom(sample, target[0], target[1], d.plan.Rows*d.stencils[0].Step[1]),
 	}
 }
 
@@ -180,10 +162,10 @@ func (d *depthwise[T]) eachSwath(bands span, visit func(swath[T])) {
 		p := swath[T]{window: window, target: d.to.data[d.to.offset(sample, target):]}
 		for i := range d.stencils {
 			p.stencil = &d.stencils[i]
-			if target[0]/p.step[0] >= p.count[0] {
+			if target[0]/p.Step[0] >= p.Count[0] {
 				continue
 			}
-			runs := min(d.bandRows, p.count[1]-target[1]/p.step[1]) * p.rowRuns
+			runs := min(d.plan.Rows, p.Count[1]-target[1]/p.Step[1]) * p.rowRuns
 			atOnce := max(fewestRuns, roundUp(swathElements/p.n, kernel.StencilRows))
 			for first := 0; first < runs; first += atOnce {
 				p.runs = span{first, min(runs, first+atOnce)}
@@ -211,21 +193,21 @@ func borrowCopy[T kernel.Float](v *device.View, shape, strides []int) []T {
 // repeatedBias borrows the bias as [repeats, channels], or zeros if there is none.
 func (d *depthwise[T]) repeatedBias() []T {
 	if d.Bias == nil {
-		zeros := borrow[T](d.repeats * d.Groups)
+		zeros := borrow[T](d.plan.Run * d.Groups)
 		clear(zeros)
 		return zeros
 	}
-	return borrowCopy[T](d.Bias, []int{d.repeats, d.Groups}, []int{0, d.Bias.Strides[0]})
+	return borrowCopy[T](d.Bias, []int{d.plan.Run, d.Groups}, []int{0, d.Bias.Strides[0]})
 }
 
 // convolve is the forward pass, or that of the input's gradient.
 func (d *depthwise[T]) convolve() {
 	n, s := d.W.Shape, d.W.Strides
-	filter := borrowCopy[T](d.W, []int{n[2], n[3], n[4], d.repeats, d.Groups}, []int{s[2], s[3], s[4], 0, s[0]})
+	filter := borrowCopy[T](d.W, []int{n[2], n[3], n[4], d.plan.Run, d.Groups}, []int{s[2], s[3], s[4], 0, s[0]})
 	defer giveBack(filter)
 	bias := d.repeatedBias()
 	defer giveBack(bias)
-	bandWork := d.bandRows * d.to.steps[1] * product3(sidesOf(d.W))
+	bandWork := d.plan.Rows * d.to.steps[1] * product3(sidesOf(d.W))
 	parallel.Range(d.bands(), 8*grain/bandWork, func(from, to int) {
 		d.eachSwath(span{from, to}, func(p swath[T]) {
 			source, target := p.tables()
@@ -236,11 +218,9 @@ func (d *depthwise[T]) convolve() {
 
 // weightGradient adds up slices of the bands, whose number depends on shape alone, and then the repeats.
 func (d *depthwise[T]) weightGradient() {
-	const fewestRuns, mostSlices, mostSums = 64, 64, 1 << 20
 	taps := product3(sidesOf(d.W))
-	filterSize := taps * d.repeats * d.Groups
-	runs := len(d.to.data) / (d.repeats * d.Groups)
-	slices := max(1, min(d.bands(), runs/fewestRuns, mostSlices, mostSums/filterSize))
+	filterSize := taps * d.plan.Run * d.Groups
+	slices := d.plan.Slices
 	sums := borrow[T]((slices + 1) * filterSize)
 	defer giveBack(sums)
 	parallel.For(slices, func(slice int) {
@@ -255,5 +235,5 @@ func (d *depthwise[T]) weightGradient() {
 	floatFolder[T]().fold(total, sums, 1, slices, filterSize)
 	dw := output[T](d.W.Permute(2, 3, 4, 1, 0))
 	defer dw.close()
-	floatFolder[T]().fold(dw.data, total, taps, d.repeats, d.Groups)
+	floatFolder[T]().fold(dw.data, total, taps, d.plan.Run, d.Groups)
 }

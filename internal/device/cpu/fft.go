@@ -9,14 +9,12 @@ package cpu
 
 import (
 	"cmp"
-	"math"
 	"slices"
 	"sync"
 
 	"github.com/ferry/ferry/internal/device"
 	"github.com/ferry/ferry/internal/device/cpu/kernel"
 	"github.com/ferry/ferry/internal/device/parallel"
-	"github.com/ferry/ferry/internal/exactmath"
 	"github.com/ferry/ferry/internal/fault"
 	"github.com/ferry/ferry/internal/hostmem"
 	"github.com/ferry/ferry/internal/op"
@@ -172,17 +170,4 @@ func newPlanes[T kernel.Float](n int) planes[T] {
 	both, err := hostmem.Make[T](2 * n)
 	fault.Must("the tables of a Fourier transform", err)
 	return halves(both)
-}
-
-// rootOfUnity returns the parts of exp(2πi·power/n). The angle is reduced in integers to an eighth of a turn, so the
-// error does not grow with it, and quarter turns are exact.
-func rootOfUnity(power, n int64) (cos, sin float64) {
-	power %= n
-	quarters := (8*power + n) / (2 * n)
-	angle := math.Pi / 2 * float64(4*power-quarters*n) / float64(n)
-	cos, sin = exactmath.Cos(angle), exactmath.Sin(angle)
-	for range quarters {
-		cos, sin = -sin, cos
-	}
-	return cos, sin
 }

@@ -3,6 +3,7 @@ package cpu
 import (
 	"github.com/ferry/ferry/internal/device"
 	"github.com/ferry/ferry/internal/device/cpu/kernel"
+	"github.com/ferry/ferry/internal/device/order"
 )
 
 // A bluestein transforms lines of any length n. Since 2jk = j² + k² - (k-j)², with the chirp c[j] = exp(πi·j²/n),
@@ -25,7 +26,7 @@ func newBluestein[T kernel.Float](n int) *bluestein[T] {
 	// The filter is made in float64, so that for float32 it is rounded only once.
 	wide := newPlanes[float64](padded)
 	for j := range n {
-		cos, sin := rootOfUnity(int64(j)*int64(j), 2*int64(n))
+		cos, sin := order.RootOfUnity(int64(j)*int64(j), 2*int64(n))
 		b.chirp[0][j], b.chirp[1][j] = T(cos), T(sin)
 		mirrored := (padded - j) % padded
 		wide[0][j], wide[1][j] = cos, sin

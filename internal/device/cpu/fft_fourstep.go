@@ -1,8 +1,8 @@
 package cpu
 
 import (
-	"github.com/ferry/ferry/internal/device"
 	"github.com/ferry/ferry/internal/device/cpu/kernel"
+	"github.com/ferry/ferry/internal/device/order"
 	"github.com/ferry/ferry/internal/device/parallel"
 )
 
@@ -17,17 +17,12 @@ type fourStep[T kernel.Float] struct {
 }
 
 func newFourStep[T kernel.Float](n int) *fourStep[T] {
-	height := 1
-	for divisor := 2; divisor <= device.LongestPanelLine && divisor <= n/divisor; divisor++ {
-		if n%divisor == 0 {
-			height = divisor
-		}
-	}
+	height := order.FourStepHeight(n)
 	width := n / height
 	f := &fourStep[T]{height, width, fftPlanOf[T](height).(*stockham[T]), fftPlanOf[T](width), newPlanes[T](n)}
 	parallel.Range(n, grain/16, func(first, end int) {
 		for i := first; i < end; i++ {
-			cos, sin := rootOfUnity(int64(i/width*(i%width)), int64(n))
+			cos, sin := order.RootOfUnity(int64(i/width*(i%width)), int64(n))
 			f.twiddles[0][i], f.twiddles[1][i] = T(cos), T(sin)
 		}
 	})

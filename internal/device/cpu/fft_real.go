@@ -11,6 +11,7 @@ package cpu
 import (
 	"github.com/ferry/ferry/internal/device"
 	"github.com/ferry/ferry/internal/device/cpu/kernel"
+	"github.com/ferry/ferry/internal/device/order"
 	"github.com/ferry/ferry/internal/op"
 )
 
@@ -53,19 +54,6 @@ func realFFT[T kernel.Float](spec *op.RealFourierKernel) {
 	s.eachPanel(spectrum, signal, blocks, count, func(p *fftPanel[T], dst, src lineSet[T]) {
 		p.toSpectrum(dst, src, scale, edge)
 	})
-}
-
-// mirrorTerms is the length of a row of the factors of kernel.Butterflies.Mirrored.
-const mirrorTerms = 3
-
-// newMirrorFactors has a row for each k from 1 to a quarter of the length.
-func newMirrorFactors[T kernel.Float](length int) (factors [2][]T) {
-	for k := 1; k <= length/4; k++ {
-		cos, sin := rootOfUnity(int64(k), int64(length))
-		factors[0] = append(factors[0], T(-sin/2), T(-cos/2), 0.5)
-		factors[1] = append(factors[1], T(-sin/2), T(cos/2), 0.5)
-	}
-	return factors
 }
 
 func (p *fftPanel[T]) toSpectrum(dst, src lineSet[T], scale, edge T) {
@@ -129,5 +117,5 @@ func (p *fftPanel[T]) mirror(y, x points[T], factors []T) {
 	y, x = y.from(1), x.from(1)
 	p.Butterflies.Mirrored(
 		y.planes[0], y.planes[1], x.planes[0], x.planes[1], factors,
-		p.lines, p.n/2, y.step, x.step, mirrorTerms, (p.n-2)*y.step, (p.n-2)*x.step)
+		p.lines, p.n/2, y.step, x.step, order.MirrorTerms, (p.n-2)*y.step, (p.n-2)*x.step)
 }

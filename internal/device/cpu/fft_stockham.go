@@ -12,8 +12,8 @@ package cpu
 import (
 	"sync"
 
-	"github.com/ferry/ferry/internal/device"
 	"github.com/ferry/ferry/internal/device/cpu/kernel"
+	"github.com/ferry/ferry/internal/device/order"
 )
 
 type stockham[T kernel.Float] struct {
@@ -31,64 +31,18 @@ type stockhamPass[T kernel.Float] struct {
 }
 
 func newStockham[T kernel.Float](n int) *stockham[T] {
-	s := &stockham[T]{n: n, mirrorFactors: sync.OnceValue(func() [2][]T { return newMirrorFactors[T](2 * n) })}
-	butterflies, rest := butterflyRadices(n)
-	groups := n
-	for _, radix := range butterflies {
-		groups /= radix
-		s.passes = append(s.passes, newButterflyPass[T](radix, groups))
-	}
-	if rest > 1 || n == 1 {
-		for _, radix := range device.Radices(rest) {
-			groups /= radix
-			s.passes = append(s.passes, newMatrixPass[T](radix, groups))
+	s := &stockham[T]{n: n, mirrorFactors: sync.OnceValue(func() [2][]T { return order.MirrorFactors[T](2 * n) })}
+	for _, pass := range order.FourierPasses(n) {
+		own := stockhamPass[T]{radix: pass.Radix, groups: pass.Groups}
+		if side := 2 * pass.Radix; pass.ByMatrices {
+			own.matrices = order.PassFactors[T](pass)
+			own.aRows, own.aCols = line(side, side).table(), line(side, 1).table()
+		} else {
+			own.twiddles = order.PassFactors[T](pass)
 		}
+		s.passes = append(s.passes, own)
 	}
 	return s
-}
-
-// butterflyRadices takes the factors 2, 3 and 5 out of n, in as few passes as it can.
-func butterflyRadices(n int) (radices []int, rest int) {
-	for _, radix := range []int{8, 4, 2, 5, 3} {
-		for n%radix == 0 {
-			if radix == 8 && n%32 == 16 { // two fours are less work than an eight and a two
-				break
-			}
-			radices = append(radices, radix)
-			n /= radix
-		}
-	}
-	return radices, n
-}
-
-func newButterflyPass[T kernel.Float](radix, groups int) stockhamPass[T] {
-	twiddles := make([]T, 0, groups*2*(radix-1))
-	for g := range groups {
-		for k := 1; k < radix; k++ {
-			cos, sin := rootOfUnity(int64(k*g), int64(radix*groups))
-			twiddles = append(twiddles, T(cos), T(-sin))
-		}
-	}
-	return stockhamPass[T]{radix: radix, groups: groups, twiddles: twiddles}
-}
-
-func newMatrixPass[T kernel.Float](radix, groups int) stockhamPass[T] {
-	side := 2 * radix
-	matrices := make([]T, groups*side*side)
-	for g := range groups {
-		for k := range radix {
-			re, im := matrices[(g*side+k)*side:], matrices[(g*side+radix+k)*side:]
-			for j := range radix {
-				cos, sin := rootOfUnity(int64(k*(j*groups+g)), int64(radix*groups))
-				re[j], re[radix+j] = T(cos), T(sin)
-				im[j], im[radix+j] = T(-sin), T(cos)
-			}
-		}
-	}
-	return stockhamPass[T]{
-		radix: radix, groups: groups,
-		matrices: matrices, aRows: line(side, side).table(), aCols: line(side, 1).table(),
-	}
 }
 
 // elements is about how many the tables have.

@@ -3,15 +3,13 @@ package cpu
 import (
 	"github.com/ferry/ferry/internal/device"
 	"github.com/ferry/ferry/internal/device/cpu/kernel"
+	"github.com/ferry/ferry/internal/device/order"
 	"github.com/ferry/ferry/internal/device/parallel"
 )
 
 // A fold cuts long runs of rows into blocks, by shape alone, and then folds the blocks' results in turn. That bounds
 // the rounding error, and gives the threads something to share without changing the order of any sum. A task is one
 // block's band of at most chunk columns.
-
-// A block has at least leastFoldRows rows, and more if it takes more to hold foldElements.
-const leastFoldRows, foldElements = 128, 8192
 
 // A folder combines the rows of matrices with an associative function.
 type folder[T number] struct {
@@ -39,7 +37,7 @@ func (f folder[T]) foldPieces(dst, src pieces[T], outer, n, inner int) {
 		f.foldNothing(dst, outer*inner)
 		return
 	}
-	rows := max(leastFoldRows, foldElements/inner)
+	rows := order.FoldRows(inner)
 	blocks := ceilDiv(n, rows)
 	if blocks == 1 {
 		f.foldBlocks(dst, src, outer, n, inner, rows)
@@ -80,7 +78,7 @@ func (f folder[T]) foldBlocks(dst, src pieces[T], outer, n, inner, rows int) {
 func (f folder[T]) foldTasks(dst, src pieces[T], n, inner, rows int, tasks span) {
 	total := borrow[T](chunk)
 	defer giveBack(total)
-	staging := src.staging(foldElements)
+	staging := src.staging(order.FoldElements)
 	defer giveBack(staging)
 	if src.program != nil {
 		src.execution = new(src.program.begin())
@@ -119,7 +117,7 @@ type band struct{ offset, rows, width, step int }
 func (f folder[T]) foldBand(total []T, src pieces[T], b band, staging []T) {
 	apply := kernel.Find[T](f.fn).Apply
 	add := func(x []T) { apply(total[:len(x)], total, x, nil, nil) }
-	group := min(b.rows, max(1, 256/b.step))
+	group := order.FoldGroup(b.rows, b.step)
 	copy(total, src.read(b.offset, group*b.width, staging))
 	atOnce := group
 	if b.width == b.step {

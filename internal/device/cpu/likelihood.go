@@ -6,6 +6,7 @@ import (
 
 	"github.com/ferry/ferry/internal/device"
 	"github.com/ferry/ferry/internal/device/cpu/kernel"
+	"github.com/ferry/ferry/internal/device/order"
 	"github.com/ferry/ferry/internal/device/parallel"
 	"github.com/ferry/ferry/internal/fault"
 	"github.com/ferry/ferry/internal/op"
@@ -19,9 +20,6 @@ func init() {
 		return likelihood[float32](spec)
 	})
 }
-
-// classesAtOnce is how many of a row stay in the L1 cache from one routine to the next.
-const classesAtOnce = 2 << 10
 
 // A logitRow is one row of a LikelihoodKernel's X.
 type logitRow[T kernel.Float] struct {
@@ -44,13 +42,13 @@ func likelihood[T kernel.Float](spec *op.LikelihoodKernel) error {
 	defer y.close()
 	stats := open[T](spec.Stats, forward)
 	defer stats.close()
-	if classes <= shortRow {
+	if classes <= order.ShortRow {
 		shortLikelihood[T]{LikelihoodKernel: spec, labels: labels.data, y: y.data, stats: stats.data}.run()
 		return nil
 	}
 
 	parallel.Range(len(labels.data), grain/(4*classes+64), func(from, to int) {
-		r := logitRow[T]{Set: kernel.For[T](), LikelihoodKernel: spec, scratch: borrow[T](min(classes, classesAtOnce))}
+		r := logitRow[T]{Set: kernel.For[T](), LikelihoodKernel: spec, scratch: borrow[T](min(classes, order.ClassesAtOnce))}
 		defer giveBack(r.scratch)
 		for r.row = from; r.row < to; r.row++ {
 			r.label = int(labels.data[r.row])
@@ -68,8 +66,8 @@ func likelihood[T kernel.Float](spec *op.LikelihoodKernel) error {
 // each visits the pieces of the row. work is scratch of the piece's length, and may be the piece itself.
 func (r *logitRow[T]) each(visit func(first int, logits, work []T)) {
 	classes, step := r.X.Shape[1], r.X.Strides[1]
-	for first := 0; first < classes; first += classesAtOnce {
-		work := r.scratch[:min(classesAtOnce, classes-first)]
+	for first := 0; first < classes; first += order.ClassesAtOnce {
+		work := r.scratch[:min(order.ClassesAtOnce, classes-first)]
 		logits, offset := work, r.row*r.X.Strides[0]+first*step
 		if r.X.DType == dtypeOf[T]() && step == 1 {
 			logits = elements[T](r.X)[offset:][:len(work)]

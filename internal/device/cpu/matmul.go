@@ -5,6 +5,7 @@ import (
 
 	"github.com/ferry/ferry/internal/device"
 	"github.com/ferry/ferry/internal/device/cpu/kernel"
+	"github.com/ferry/ferry/internal/device/order"
 	"github.com/ferry/ferry/internal/op"
 )
 
@@ -50,7 +51,7 @@ func matMul[T kernel.Float](spec *op.MatMulKernel) {
 	if spec.Out.Len() == 0 || multiplySmall[T](spec) {
 		return
 	}
-	if shape := spec.Out.Shape; shape[len(shape)-1] == 1 && shape[len(shape)-2] >= kernel.ThinColumns {
+	if shape := spec.Out.Shape; order.IsLongColumn(shape[len(shape)-2], shape[len(shape)-1]) {
 		spec = asOneRow(spec)
 	}
 	a, aCopy := strided[T](spec.A, false)

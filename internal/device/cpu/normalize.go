@@ -5,6 +5,7 @@ import (
 
 	"github.com/ferry/ferry/internal/device"
 	"github.com/ferry/ferry/internal/device/cpu/kernel"
+	"github.com/ferry/ferry/internal/device/order"
 	"github.com/ferry/ferry/internal/device/parallel"
 	"github.com/ferry/ferry/internal/op"
 )
@@ -20,14 +21,11 @@ func init() {
 	implementFloats(apartIfBetter(inSlabs(normalize[float32], batch)), apartIfBetter(normalize[float64]), like)
 }
 
-// summedRows is how many rows each partial sum of a weight's gradient has.
-const summedRows = 64
-
 // apartIfBetter computes the two gradients one after the other if the partial sums would be too few for the threads,
 // or if that lets the input's be widened in slabs.
 func apartIfBetter(run func(*op.NormalizeKernel)) func(*op.NormalizeKernel) {
 	return func(spec *op.NormalizeKernel) {
-		fillsThreads := spec.X.Shape[0] >= 2*summedRows*parallel.Threads()
+		fillsThreads := spec.X.Shape[0] >= 2*order.NormRows*parallel.Threads()
 		if spec.WeightGrad == nil || fillsThreads && !spec.X.DType.IsHalf() {
 			run(spec)
 			return
@@ -89,14 +87,14 @@ func normalize[T kernel.Float](spec *op.NormalizeKernel) {
 	}
 	// sumWeightGradient also hands each standardized row to visit, while that is in the cache.
 	sumWeightGradient := func(dst []T, visit func(i int, unit []T)) {
-		blocks := ceilDiv(rows, summedRows)
+		blocks := ceilDiv(rows, order.NormRows)
 		partial := borrow[T](blocks * n)
 		defer giveBack(partial)
-		parallel.Range(blocks, rowsPerTask/summedRows, func(from, to int) {
+		parallel.Range(blocks, rowsPerTask/order.NormRows, func(from, to int) {
 			unit := borrow[T](n)
 			clear(partial[from*n : to*n])
-			for i := from * summedRows; i < min(rows, to*summedRows); i++ {
-				sum := partial[i/summedRows*n:][:n]
+			for i := from * order.NormRows; i < min(rows, to*order.NormRows); i++ {
+				sum := partial[i/order.NormRows*n:][:n]
 				standardize(unit, i)
 				k.MulAdd(sum, row(y, i), unit, sum)
 				visit(i, unit)

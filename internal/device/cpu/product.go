@@ -4,6 +4,7 @@ import (
 	"math/bits"
 
 	"github.com/ferry/ferry/internal/device/cpu/kernel"
+	"github.com/ferry/ferry/internal/device/order"
 	"github.com/ferry/ferry/internal/device/parallel"
 )
 
@@ -34,20 +35,7 @@ type offsets struct{ a, b, c, bias int }
 // panelWidth is the most columns that a tile computes at once.
 func panelWidth[T kernel.Float](k *kernel.Set[T]) int { return k.Lanes * len(k.Tiles) }
 
-// slices says into how many parts the depth is cut. A small result with a long sum, such as a filter's gradient,
-// would otherwise leave threads idle and gather rounding error.
-func (p *product[T]) slices() int {
-	const smallResult, shortestSlice, mostSlices = 64 << 10, 512, 64
-	if p.batch*p.rows.len()*p.cols > smallResult || p.depth.len() < 2*shortestSlice {
-		return 1
-	}
-	// A few rows times a wide matrix have columns enough for the threads, which then stream whole columns.
-	if p.rows.len() <= mostThinRows && p.depth.len() <= 8*p.cols {
-		return 1
-	}
-	powerOfTwo := 1 << (bits.Len(uint(p.depth.len()/shortestSlice)) - 1)
-	return min(mostSlices, powerOfTwo)
-}
+func (p *product[T]) slices() int { return order.Slices(p.batch, p.rows.len(), p.cols, p.depth.len()) }
 
 const worthAThread = 1 << 18 // multiply-adds
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/ferry/ferry/internal/device"
 	"github.com/ferry/ferry/internal/device/cpu/kernel"
+	"github.com/ferry/ferry/internal/device/order"
 	"github.com/ferry/ferry/internal/device/parallel"
 )
 
@@ -129,7 +130,7 @@ func squares[T kernel.Float](spec *device.Squares) {
 	}
 	var stretches []stretch
 	for i, v := range spec.In {
-		for values := range slices.Chunk(elements[T](v)[:v.Len()], grain) {
+		for values := range slices.Chunk(elements[T](v)[:v.Len()], order.SquaresStretch) {
 			stretches = append(stretches, stretch{input: i, values: values})
 		}
 	}

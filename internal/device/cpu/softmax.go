@@ -5,6 +5,7 @@ import (
 
 	"github.com/ferry/ferry/internal/device"
 	"github.com/ferry/ferry/internal/device/cpu/kernel"
+	"github.com/ferry/ferry/internal/device/order"
 	"github.com/ferry/ferry/internal/device/parallel"
 	"github.com/ferry/ferry/internal/op"
 )
@@ -35,7 +36,7 @@ func softmax[T kernel.Float](spec *op.SoftmaxKernel) {
 	shape := spec.X.Shape
 	n := shape[len(shape)-1]
 	rows := len(x.data) / n
-	if n <= shortRow && !spec.Causal && !spec.Masked && spec.Scale == 1 {
+	if order.IsShortSoftmax(spec) {
 		parallel.Range(rows, grain/(4*n), func(from, to int) {
 			scratch := borrow[T](2 * (n + 1) * min(shortRows, to-from))
 			defer giveBack(scratch)
@@ -69,8 +70,8 @@ func softmax[T kernel.Float](spec *op.SoftmaxKernel) {
 	})
 }
 
-// Rows of up to shortRow elements would not fill vectors, so they are transposed, shortRows at a time.
-const shortRow, shortRows = 24, 64
+// Short rows would not fill vectors, so they are transposed, shortRows at a time.
+const shortRows = 64
 
 // A shortSoftmax works on a matrix of n rows, with a column for each softmax.
 type shortSoftmax[T kernel.Float] struct {

@@ -1,13 +1,12 @@
 package cpu
 
 import (
-	"math"
 	"slices"
 
 	"github.com/ferry/ferry/internal/device"
 	"github.com/ferry/ferry/internal/device/cpu/kernel"
+	"github.com/ferry/ferry/internal/device/order"
 	"github.com/ferry/ferry/internal/device/parallel"
-	"github.com/ferry/ferry/internal/exactmath"
 )
 
 // A large filter is applied by overlap-save. Each plane of the input is cut into overlapping squares of n by n. A
@@ -15,41 +14,6 @@ import (
 // n - h + 1 rows and n - w + 1 columns have not wrapped around, and are outputs.
 //
 // A real filter keeps the real and the imaginary part of a signal apart, so each transform carries a pair of squares.
-
-// fourierSizes are whole vectors, and have butterflies for all their factors.
-var fourierSizes = []int{32, 48, 64, 80, 96, 128, 160, 192, 256, 320, 384}
-
-// fourierSize chooses the transform that should be fastest, if one beats the direct way. The costs are cycles on a
-// nominal processor, since the choice must depend on shape alone. A transform spreads rounding error and NaN over
-// its square, so filters under 15×15 never use one.
-func (c correlation) fourierSize() (best int, ok bool) {
-	const fewestTaps, largestSpectra = 15 * 15, 16 << 20
-	groups, out, in, h, w := c.sizes()
-	isImage := c.depth() == 1 && c.from.Shape[2] == 1 && c.to.Shape[2] == 1
-	if h*w < fewestTaps || !isImage {
-		return best, false
-	}
-	least := float64(c.to.Len()/out*h*w*in*ceilDiv(out, 16)) * 0.6
-	if in*out == 1 { // depthwise
-		least /= 4
-	}
-	for _, n := range fourierSizes {
-		if n <= max(h, w) || groups*in*out*2*n*n > largestSpectra {
-			continue
-		}
-		squares := ceilDiv(c.to.Shape[3], n-h+1) * ceilDiv(c.to.Shape[4], n-w+1)
-		pairs := c.to.Shape[0] * ceilDiv(squares, 2)
-		transforms := float64(pairs*(in+out) + in*out)
-		products := float64(pairs * in * out)
-		stages := exactmath.Log(float64(n)) / math.Ln2
-		cost := float64(groups*n*n) * (float64(transforms*(stages+2)) + products) / 2
-		if cost < least {
-			best, least = n, cost
-			ok = true
-		}
-	}
-	return best, ok
-}
 
 // noneNegative is false for NaN too.
 func noneNegative[T kernel.Float](values []T) bool {
@@ -60,7 +24,7 @@ func noneNegative[T kernel.Float](values []T) bool {
 
 // An overlapSave is one correlation in progress. Its images are [N,C,1,H,W], and a plane is one channel of one image.
 type overlapSave[T kernel.Float] struct {
-	correlation
+	order.Correlation
 	*kernel.Set[T]
 	*stockham[T]
 	x, y, biases []T
@@ -74,24 +38,25 @@ type overlapSave[T kernel.Float] struct {
 	clamp bool
 }
 
-func spectral[T kernel.Float](c correlation, size int) {
-	x := input[T](c.from)
+func spectral[T kernel.Float](c order.Correlation) {
+	size, _ := c.FourierSize()
+	x := input[T](c.From)
 	defer x.close()
-	filter := input[T](c.filter)
+	filter := input[T](c.Filter)
 	defer filter.close()
-	bias := input[T](c.bias)
+	bias := input[T](c.Bias)
 	defer bias.close()
-	y := output[T](c.to)
+	y := output[T](c.To)
 	defer y.close()
 
-	groups, out, in, h, w := c.sizes()
+	groups, out, in, h, w := c.Sizes()
 	s := &overlapSave[T]{
-		correlation: c, Set: kernel.For[T](), stockham: fftPlanOf[T](size).(*stockham[T]),
+		Correlation: c, Set: kernel.For[T](), stockham: fftPlanOf[T](size).(*stockham[T]),
 		x: x.data, y: y.data, biases: bias.data,
 	}
 	s.validRows, s.validCols = s.n-h+1, s.n-w+1
-	s.across = ceilDiv(c.to.Shape[4], s.validCols)
-	s.squares = ceilDiv(c.to.Shape[3], s.validRows) * s.across
+	s.across = ceilDiv(c.To.Shape[4], s.validCols)
+	s.squares = ceilDiv(c.To.Shape[3], s.validRows) * s.across
 	// A blurred square must be safe to take the root of, whatever the rounding.
 	s.clamp = noneNegative(filter.data) && noneNegative(x.data)
 
@@ -101,7 +66,7 @@ func spectral[T kernel.Float](c correlation, size int) {
 	parallel.For(filters, func(i int) { s.transformFilter(i, filter.data[i*h*w:][:h*w]) })
 
 	pairs := ceilDiv(s.squares, 2)
-	parallel.For(c.to.Shape[0]*groups*pairs, func(task int) {
+	parallel.For(c.To.Shape[0]*groups*pairs, func(task int) {
 		first := task % pairs * 2
 		s.correlate(task/pairs, span{first, min(s.squares, first+2)})
 	})
@@ -127,10 +92,10 @@ func (*overlapSave[T]) wholeVectors(cols int) int { return roundUp(cols, 16) }
 
 // transformFilter also scales the filter, which spares the inverse transforms that.
 func (s *overlapSave[T]) transformFilter(i int, filter []T) {
-	_, _, _, h, w := s.sizes()
+	_, _, _, h, w := s.Sizes()
 	taps := slices.Clone(filter)
 	s.ScaleShift(taps, taps, 1/T(s.area()), 0)
-	if s.flipped {
+	if s.Flipped {
 		slices.Reverse(taps)
 	}
 	square := borrow[T](2 * s.area())
@@ -142,7 +107,7 @@ func (s *overlapSave[T]) transformFilter(i int, filter []T) {
 
 // correlate computes one or two squares in all the channels of a group, which is counted over all images.
 func (s *overlapSave[T]) correlate(group int, pair span) {
-	groups, out, in, _, _ := s.sizes()
+	groups, out, in, _, _ := s.Sizes()
 	area := s.area()
 	all := borrow[T]((in + 2) * 2 * area)
 	defer giveBack(all)
@@ -170,7 +135,7 @@ func (s *overlapSave[T]) correlate(group int, pair span) {
 			if s.clamp {
 				s.Gate(valid, valid, valid)
 			}
-			if s.bias != nil {
+			if s.Bias != nil {
 				s.ScaleShift(valid, valid, 1, s.biases[channel])
 			}
 			s.writeSquare(valid, group*out+o, square)
@@ -185,10 +150,10 @@ func (s *overlapSave[T]) corner(square int) (top, left int) {
 
 // readSquare copies the part of a square that lies within a plane of the input, and zeroes the rest.
 func (s *overlapSave[T]) readSquare(dst []T, plane, square int) {
-	height, width := s.from.Shape[3], s.from.Shape[4]
+	height, width := s.From.Shape[3], s.From.Shape[4]
 	top, left := s.corner(square)
-	top -= s.padding[1]
-	left -= s.padding[2]
+	top -= s.Padding[1]
+	left -= s.Padding[2]
 	rows := span{max(0, top), min(height, top+s.n)}
 	cols := span{max(0, left), min(width, left+s.n)}
 	if rows.len() < s.n || cols.len() < s.n {
@@ -204,7 +169,7 @@ func (s *overlapSave[T]) readSquare(dst []T, plane, square int) {
 
 // writeSquare copies a square's outputs to a plane of the result.
 func (s *overlapSave[T]) writeSquare(src []T, plane, square int) {
-	height, width := s.to.Shape[3], s.to.Shape[4]
+	height, width := s.To.Shape[3], s.To.Shape[4]
 	top, left := s.corner(square)
 	rows := min(s.validRows, height-top)
 	cols := min(s.validCols, width-left)

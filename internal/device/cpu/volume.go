@@ -30,13 +30,6 @@ func sidesOf(v *device.View) [3]int { return [3]int(v.Shape[2:]) }
 
 func product3(sides [3]int) int { return sides[0] * sides[1] * sides[2] }
 
-// asVolume views images or their filter with a depth of one.
-func asVolume(v *device.View) *device.View {
-	n, s := v.Shape, v.Strides
-	dims := []int{n[0], n[1], 1, n[2], n[3], s[0], s[1], n[2] * s[2], s[2], s[3]}
-	return &device.View{Buffer: v.Buffer, Offset: v.Offset, Shape: dims[:5], Strides: dims[5:]}
-}
-
 // openVolume is open for v [N,C,D,H,W].
 func openVolume[T kernel.Float](v *device.View, written bool) volume[T] {
 	return volume[T]{open[T](v.Permute(0, 2, 3, 4, 1), written), layoutOf(sidesOf(v), v.Shape[1])}

@@ -1,6 +1,9 @@
 package cpu
 
-import "github.com/ferry/ferry/internal/device/cpu/kernel"
+import (
+	"github.com/ferry/ferry/internal/device/cpu/kernel"
+	"github.com/ferry/ferry/internal/device/order"
+)
 
 // Winograd's F(2×2, 3×3) gets a tile of 2×2 outputs from 16 products in place of 36. The tile's 4×4 inputs and the
 // filter are each transformed into 16 terms, which are multiplied in pairs, and the products are transformed into the
@@ -17,7 +20,7 @@ import "github.com/ferry/ferry/internal/device/cpu/kernel"
 
 // A winograd is the plan for one convolution.
 type winograd[T kernel.Float] struct {
-	correlation
+	order.Correlation
 	*kernel.Set[T]
 	x       volume[T]
 	in, out int // channels
@@ -27,33 +30,23 @@ type winograd[T kernel.Float] struct {
 	bands, blockBands int
 }
 
-// suitsWinograd leaves out the shapes whose transforms would cost more than they save.
-func (c correlation) suitsWinograd() bool {
-	const fewestChannels, shortestSide, fewestPixels = 16, 4, 1024
-	groups, out, in, h, w := c.sizes()
-	return groups == 1 && h == 3 && w == 3 &&
-		min(in, out)*min(c.depth(), 2) >= fewestChannels &&
-		min(c.to.Shape[3], c.to.Shape[4]) >= shortestSide &&
-		c.to.Len()/out >= fewestPixels
-}
-
 // newWinograd opens the input, which the caller must close.
-func newWinograd[T kernel.Float](c correlation) *winograd[T] {
+func newWinograd[T kernel.Float](c order.Correlation) *winograd[T] {
 	w := &winograd[T]{
-		correlation: c,
+		Correlation: c,
 		Set:         kernel.For[T](),
-		x:           openVolume[T](c.from, false),
-		down:        ceilDiv(c.to.Shape[3], 2),
-		across:      ceilDiv(c.to.Shape[4], 2),
-		planes:      c.to.Shape[2],
+		x:           openVolume[T](c.From, false),
+		down:        ceilDiv(c.To.Shape[3], 2),
+		across:      ceilDiv(c.To.Shape[4], 2),
+		planes:      c.To.Shape[2],
 	}
-	_, w.out, w.in, _, _ = c.sizes()
+	_, w.out, w.in, _, _ = c.Sizes()
 	blockTiles := 48
-	if w.depth()*w.in*w.out > 8<<10 { // the filter itself has to be fetched for each block
+	if w.Depth()*w.in*w.out > 8<<10 { // the filter itself has to be fetched for each block
 		blockTiles = 96
 	}
-	w.bands = c.to.Shape[0] * w.down * w.planes
-	w.blockBands = max(1, blockTiles/w.across, 3*(w.depth()-1))
+	w.bands = c.To.Shape[0] * w.down * w.planes
+	w.blockBands = max(1, blockTiles/w.across, 3*(w.Depth()-1))
 	return w
 }
 
@@ -65,9 +58,9 @@ func (w *winograd[T]) bandStep() int { return (w.across + 1) * w.in }
 
 // inputChannels runs over what one product of a tile's term sums, from the tile's first input on.
 func (w *winograd[T]) inputChannels() axis {
-	a := axis{size: [3]int{1, w.depth(), w.in}, step: [3]int{0, w.bandStep(), 1}}
-	if w.flipped {
-		a.origin = (w.depth() - 1) * w.bandStep()
+	a := axis{size: [3]int{1, w.Depth(), w.in}, step: [3]int{0, w.bandStep(), 1}}
+	if w.Flipped {
+		a.origin = (w.Depth() - 1) * w.bandStep()
 		a.step[1] = -w.bandStep()
 	}
 	return a
@@ -179,7 +172,7 @@ type inputTerms[T kernel.Float] struct {
 func (t *inputTerms[T]) open() {
 	// A band shares no inputs with the one before, if it is the first of the block or of the depth.
 	fresh := 1 + ceilDiv(t.blockBands-1, t.planes)
-	elements := (t.blockBands + fresh*(t.depth()-1)) * t.bandStep()
+	elements := (t.blockBands + fresh*(t.Depth()-1)) * t.bandStep()
 	t.rows, t.allRows = borrowQuad[T](2 * elements)
 	clear(t.allRows) // its borders are the padding
 	t.terms, t.allTerms = borrowQuad[T](elements)
@@ -197,7 +190,7 @@ func (t *inputTerms[T]) close() {
 
 // transformDown starts on a block, and returns its tiles.
 func (t *inputTerms[T]) transformDown(bands span) (tiles []int) {
-	depth := t.depth()
+	depth := t.Depth()
 	t.inputBands = 0
 	for i := range bands.len() {
 		sample, plane, top := t.place(bands.first + i)
@@ -208,9 +201,9 @@ func (t *inputTerms[T]) transformDown(bands span) (tiles []int) {
 		for tap := shared; tap < depth; tap++ {
 			var rows quad[T]
 			for r := range rows {
-				rows[r] = t.x.rowOr(sample, plane+tap-t.padding[0], top+r-t.padding[1], t.zeros)
+				rows[r] = t.x.rowOr(sample, plane+tap-t.Padding[0], top+r-t.Padding[1], t.zeros)
 			}
-			at := t.inputBands*2*t.bandStep() + t.padding[2]*t.in
+			at := t.inputBands*2*t.bandStep() + t.Padding[2]*t.in
 			t.transformInput(t.rows.from(at), &rows, once(t.x.steps[1]))
 			t.inputBands++
 		}

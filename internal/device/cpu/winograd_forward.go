@@ -2,6 +2,7 @@ package cpu
 
 import (
 	"github.com/ferry/ferry/internal/device/cpu/kernel"
+	"github.com/ferry/ferry/internal/device/order"
 	"github.com/ferry/ferry/internal/device/parallel"
 )
 
@@ -17,12 +18,12 @@ type forwardWinograd[T kernel.Float] struct {
 	cRows, aCols []int
 }
 
-func winogradForward[T kernel.Float](c correlation) {
+func winogradForward[T kernel.Float](c order.Correlation) {
 	f := &forwardWinograd[T]{winograd: newWinograd[T](c)}
 	defer f.x.close()
-	f.y = openVolume[T](c.to, true)
+	f.y = openVolume[T](c.To, true)
 	defer f.y.close()
-	bias := input[T](c.bias)
+	bias := input[T](c.Bias)
 	defer bias.close()
 	f.bias = bias.data
 	f.aCols = f.inputChannels().table()
@@ -35,9 +36,9 @@ func winogradForward[T kernel.Float](c correlation) {
 }
 
 func (f *forwardWinograd[T]) packFilter() {
-	taps := input[T](f.filter.Permute(0, 4, 5, 3, 2, 1))
+	taps := input[T](f.Filter.Permute(0, 4, 5, 3, 2, 1))
 	defer taps.close()
-	transform := filterTransform[T](f.flipped)
+	transform := filterTransform[T](f.Flipped)
 	if f.out%f.Lanes == 0 && f.out <= panelWidth(f.Set) { // one panel of whole vectors is packed already
 		combineRows(f.packed, transform, taps.data, 16, 9)
 		return

@@ -3,6 +3,7 @@ package cpu
 import (
 	"github.com/ferry/ferry/internal/device"
 	"github.com/ferry/ferry/internal/device/cpu/kernel"
+	"github.com/ferry/ferry/internal/device/order"
 	"github.com/ferry/ferry/internal/device/parallel"
 )
 
@@ -21,17 +22,15 @@ type gradientWinograd[T kernel.Float] struct {
 	cRows, aRows []int
 }
 
-func winogradWeightGradient[T kernel.Float](c correlation, dw *device.View) {
+func winogradWeightGradient[T kernel.Float](c order.Correlation, dw *device.View) {
 	g := &gradientWinograd[T]{winograd: newWinograd[T](c)}
 	defer g.x.close()
-	g.dy = openVolume[T](c.to, false)
+	g.dy = openVolume[T](c.To, false)
 	defer g.dy.close()
 
-	const fewestSlices, mostSlices, tilesPerSlice, mostSums = 4, 64, 1024, 256 << 10
 	g.aRows = g.inputChannels().table()
 	termSize := len(g.aRows) * g.out
-	wanted := min(mostSlices, g.bands*g.across/tilesPerSlice, mostSums/termSize)
-	g.slices = min(g.bands, max(fewestSlices, wanted))
+	g.slices = c.WinogradSlices()
 	g.sums = borrow[T]((g.slices + 1) * 16 * termSize)
 	defer giveBack(g.sums)
 	g.cRows = line(len(g.aRows), g.out).table()
