@@ -148,7 +148,7 @@ func TestRunsHaveTheSameBitsOnAnyProcessor(t *testing.T) {
 func checkGPU(t *testing.T, gpu tensor.Device) {
 	t.Run("losses", func(t *testing.T) { checkLosses(t, gpu) })
 	t.Run("decoding", func(t *testing.T) { checkDecoding(t, gpu) })
-	cross(t, gpu, false)
+	cross(t, gpu.Exact(), true)
 }
 
 func TestEverythingCrossesOnGPU(t *testing.T)     { testkit.OnGPU(t, checkGPU) }

@@ -1,6 +1,8 @@
 package tensor_test
 
 import (
+	"cmp"
+	"fmt"
 	"math"
 	"slices"
 	"testing"
@@ -26,6 +28,45 @@ func TestOperationsOnGPU(t *testing.T)     { testkit.OnGPU(t, checkGPU) }
 func TestOperationsOnStandIn(t *testing.T) { testkit.OnStandIn(t, checkGPU) }
 func TestOperationsOnStandInWithCuBLAS(t *testing.T) {
 	testkit.OnStandIn(t, checkGPU, testkit.WithCuBLAS)
+}
+
+func TestExactModeOnGPU(t *testing.T)     { testkit.OnGPU(t, checkExactMode) }
+func TestExactModeOnStandIn(t *testing.T) { testkit.OnStandIn(t, checkExactMode, testkit.WithCuBLAS) }
+
+// checkExactMode takes the conformance table through two orders of gradients, with no tolerance.
+func checkExactMode(t *testing.T, gpu tensor.Device) {
+	eachRow(t, func(t *testing.T, r row) {
+		compare := func(v variant, dtype tensor.DType, layout func(*T) *T) {
+			want := r.everything(v, tensor.CPU, dtype, layout)
+			for i, got := range r.everything(v, gpu.Exact(), dtype, layout) {
+				testkit.Identical(t, want[i], got, fmt.Sprintf("%s in %s, tensor %d", v.name, dtype, i))
+			}
+		}
+		for _, dtype := range testkit.Floats {
+			compare(r.whole(), dtype, identity)
+		}
+		compare(r.whole(), tensor.BFloat16, strided)
+		for _, v := range r.narrowed() {
+			compare(v, tensor.Float32, identity)
+		}
+	})
+	for _, dtype := range testkit.Floats {
+		assert.Equal(t, heavyWork(tensor.CPU, dtype), heavyWork(gpu.Exact(), dtype), dtype)
+	}
+}
+
+// everything is a row's result, and the gradients of each order by the fused pass.
+func (r row) everything(v variant, device tensor.Device, dtype tensor.DType, layout func(*T) *T) []*T {
+	inputs := v.on(device, dtype)
+	all := []*T{r.f(mapped(inputs, layout))}
+	for order := 1; r.differentiable() && !r.hidesDependence && order <= r.orders(2); order++ {
+		r.loss(mapped(inputs, layout), order).Backward()
+		for _, x := range trainable(inputs) {
+			all = append(all, cmp.Or(x.Grad(), x))
+			x.SetGrad(nil)
+		}
+	}
+	return all
 }
 
 func checkHeavyWork(t *testing.T, gpu tensor.Device) {

@@ -43,3 +43,31 @@ type Lender func(bytes int) (memory Memory, giveBack func(), err error)
 
 // Memory is a block that only the back end that made it can read.
 type Memory interface{ Size() int }
+
+// An Extent is some bytes of a block.
+type Extent struct {
+	Memory        Memory
+	Offset, Bytes int
+}
+
+// An Approximate back end rounds in its own way, and has a second form that gives the host's bits. The two share
+// their memory.
+type Approximate interface{ Exact() Backend }
+
+// A Batcher holds work back until a download, a wait or a Flush, so as to hand it on at once. It is fastest if each
+// batch has the same kernels on the same memory.
+type Batcher interface{ Flush() error }
+
+// A Peer copies from the memory of some other back ends without the host.
+type Peer interface {
+	Reaches(other Backend) bool
+	// CopyFrom fills the start of dst. It follows the work of both back ends, and their later work follows it.
+	CopyFrom(dst Memory, other Backend, src Extent) error
+}
+
+// A Snapshotter downloads beside its other work.
+type Snapshotter interface {
+	// DownloadLater notes what the parts hold at this point of the work. finish, which any goroutine may call, puts
+	// that in dst one part after the other. It is nil if the device has no room for this.
+	DownloadLater(dst []byte, parts []Extent) (finish func() error, err error)
+}

@@ -15,12 +15,16 @@ type Driver struct {
 	Open func(index int, lend Lender) (Backend, error)
 	// Asynchronous is set if reading a value makes the program wait for queued work.
 	Asynchronous bool
+	// Exact is the kind of the same devices in exact mode, if their back end is Approximate.
+	Exact Kind
+	// Ordinary is the reverse. Register sets it.
+	Ordinary Kind
 }
 
 // A Kind is the number of a driver. A checkpoint has it if a program's config holds a device, so it never changes.
 type Kind uint8
 
-// The kinds that have no back end of their own to declare them. Zero is none, and 2 is package cuda's.
+// The kinds that have no back end of their own to declare them. Zero is none, and 2 and 4 are package cuda's.
 const (
 	// HostKind has one device, whose back end is a Host.
 	HostKind Kind = 1
@@ -36,6 +40,9 @@ func Register(kind Kind, driver Driver) {
 		panic("device: " + driver.Name + " has the kind of " + taken.Name)
 	}
 	drivers[kind] = driver
+	if driver.Exact != 0 {
+		Register(driver.Exact, Driver{Name: driver.Name, Asynchronous: driver.Asynchronous, Ordinary: kind})
+	}
 }
 
 // Driver is the zero value if none is registered.

@@ -10,7 +10,8 @@ import (
 // memory and the optimizers need are in this package. The others are in package op, each in its operation's file.
 //
 // Operands may have any strides, and floats of different widths may meet: half floats are computed in float32 and
-// rounded once, on output. The order of every sum must depend on shapes alone.
+// rounded once, on output. Only in a Map may an input in float64 meet another float, but any result may be float64, as
+// the gradient of a half with such a master is. The order of every sum must depend on shapes alone.
 type Kernel interface {
 	// Operands lists the views that the kernel reads and those that it writes. One that is updated in place is in both.
 	// Either list may hold nil for an absent operand.

@@ -1,6 +1,7 @@
 package memory
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"sync"
@@ -30,8 +31,19 @@ func (d Device) String() string {
 	case CPU:
 		return d.kind.Driver().Name
 	}
-	return d.kind.Driver().Name + ":" + strconv.Itoa(d.index)
+	driver := d.kind.Driver()
+	name := driver.Name + ":" + strconv.Itoa(d.index)
+	if driver.Ordinary != 0 {
+		name += ExactSuffix
+	}
+	return name
 }
+
+// ExactSuffix ends the name of a device in exact mode.
+const ExactSuffix = "+exact"
+
+// Exact is d in the mode that gives the host's bits, which is d itself unless it has another.
+func (d Device) Exact() Device { return Device{cmp.Or(d.kind.Driver().Exact, d.kind), d.index} }
 
 // Asynchronous reports whether reading a value on d makes the program wait for queued work.
 func (d Device) Asynchronous() bool { return d.kind != device.HostKind && d.kind.Driver().Asynchronous }
@@ -41,12 +53,17 @@ type openDevice struct {
 	name    Device
 	backend device.Backend
 	queue   *plan.Queue
-	pool    pool
+	// pool is shared by a device and its exact mode.
+	pool *pool
 }
 
 func (d *openDevice) connect(backend device.Backend) {
 	d.backend, d.pool.backend = backend, backend
 	d.queue = plan.NewQueue(backend)
+	if batcher, ok := backend.(device.Batcher); ok {
+		d.pool.repeatable = true
+		addBatcher(batcher)
+	}
 }
 
 // host is opened on first use, which is after its back end has registered.
@@ -73,7 +90,7 @@ var devices = struct {
 func AttachDevice(backend device.Backend) (name Device, detach func()) {
 	devices.Lock()
 	defer devices.Unlock()
-	opened := &openDevice{name: Device{device.TestKind, devices.attached}}
+	opened := &openDevice{name: Device{device.TestKind, devices.attached}, pool: &pool{}}
 	opened.connect(backend)
 	devices.open[opened.name] = opened
 	devices.attached++
@@ -90,6 +107,10 @@ func open(d Device) (*openDevice, error) {
 	}
 	devices.Lock()
 	defer devices.Unlock()
+	return openLocked(d)
+}
+
+func openLocked(d Device) (*openDevice, error) {
 	if opened := devices.open[d]; opened != nil {
 		return opened, nil
 	}
@@ -103,10 +124,18 @@ func open(d Device) (*openDevice, error) {
 
 func openDriver(d Device) (*openDevice, error) {
 	driver := d.kind.Driver()
+	if driver.Ordinary != 0 {
+		ordinary, err := openLocked(Device{driver.Ordinary, d.index})
+		if err != nil {
+			return nil, err
+		}
+		backend := ordinary.backend.(device.Approximate).Exact()
+		return &openDevice{name: d, backend: backend, queue: plan.NewQueue(backend), pool: ordinary.pool}, nil
+	}
 	if driver.Open == nil {
 		return nil, fmt.Errorf("%w: %s", fault.ErrNoDevice, d)
 	}
-	opened := &openDevice{name: d}
+	opened := &openDevice{name: d, pool: &pool{}}
 	backend, err := driver.Open(d.index, opened.pool.lend)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %s: %w", fault.ErrNoDevice, d, err)
@@ -118,7 +147,7 @@ func openDriver(d Device) (*openDevice, error) {
 // Best is the first device other than the host that opens, or else CPU.
 func Best() Device {
 	for _, kind := range device.Kinds() {
-		if kind == device.HostKind || kind == device.TestKind {
+		if kind == device.HostKind || kind.Driver().Count == nil {
 			continue
 		}
 		count, _ := kind.Driver().Count()

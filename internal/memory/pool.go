@@ -33,6 +33,8 @@ type anchor struct {
 type block struct {
 	memory device.Memory
 	class  int
+	// serial counts the blocks that the pool has made.
+	serial int
 	lent   bool
 	// shared marks host memory that another library sees too. It is the collector's, and never goes back to a bin.
 	shared bool
@@ -57,7 +59,11 @@ type pool struct {
 	survivingBytes                  int // lent at the last sweep
 	scannableBytes                  int // what a collection has to read
 	watching                        bool
-	trimmed                         time.Time
+	made                            int
+	// repeatable has a bin lend its oldest block, and not the one that is likeliest to be in a cache. What a loop gets
+	// then does not depend on the order in which its last round gave things back.
+	repeatable bool
+	trimmed    time.Time
 }
 
 const (
@@ -137,7 +143,7 @@ func (p *pool) worthCollecting() bool {
 }
 
 // lasting owns the blocks that a back end has borrowed, which only it gives back.
-var lasting = NewScope(false)
+var lasting = NewScope(true)
 
 // lend is a device.Lender.
 func (p *pool) lend(bytes int) (device.Memory, func(), error) {
@@ -184,7 +190,8 @@ func (p *pool) grow(class int) (*block, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &block{memory: memory, class: class}
+	b := &block{memory: memory, class: class, serial: p.made}
+	p.made++
 	p.blocks = append(p.blocks, b)
 	return b, nil
 }
@@ -231,7 +238,11 @@ func (p *pool) disown(b *block) error {
 func (p *pool) shelve(b *block) {
 	home := &p.bins[binOf(b.class)]
 	b.lent, b.owner = false, weak.Pointer[anchor]{}
-	home.idle = append(home.idle, b)
+	at := len(home.idle)
+	for p.repeatable && at > 0 && home.idle[at-1].serial < b.serial {
+		at--
+	}
+	home.idle = slices.Insert(home.idle, at, b)
 	p.lentBytes -= b.class
 	p.idleBytes += b.class
 }

@@ -25,7 +25,9 @@ type Scope struct {
 	*lease
 	noGrad   bool
 	released bool
-	share    *Share
+	// number is zero unless the scope may be that of a step.
+	number int64
+	share  *Share
 	// labelMeans is nil unless a trainer has asked for them.
 	labelMeans *LabelMeans
 
@@ -76,6 +78,7 @@ const (
 func NewScope(noGrad bool) *Scope {
 	s := &Scope{noGrad: noGrad, weakens: noGrad, firmBudget: firmBytes, lease: leases.Get().(*lease)}
 	s.root = s
+	s.beginStep()
 	return s
 }
 
@@ -220,6 +223,7 @@ func (s *Scope) Release() {
 	s.firm = s.firm[:0]
 	leases.Put(s.lease)
 	s.lease, s.weak, s.kept = nil, nil, nil
+	s.endStep()
 }
 
 // free leaves alone a storage that has been kept.

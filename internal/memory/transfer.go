@@ -2,6 +2,7 @@ package memory
 
 import (
 	"runtime"
+	"slices"
 
 	"github.com/ferry/ferry/internal/device"
 	"github.com/ferry/ferry/internal/fault"
@@ -24,12 +25,74 @@ func (c Call) Write(dst, src *Tensor) {
 	case host():
 		c.download(dst, src)
 	default:
+		dst.storage.own(c.Op)
+		if c.copyFromPeer(dst, src) {
+			return
+		}
 		src.lend(c.Op, dst.DType(), func(bytes []byte) {
 			fault.Must(c.Op, c.device.queue.Upload(dst.storage.Memory, 0, bytes))
 			runtime.KeepAlive(dst)
 		})
 		plan.Transferred(dst.View(), src.View())
 	}
+}
+
+// copyFromPeer reports false if the bytes must go through the host, as those of a cast do.
+func (c Call) copyFromPeer(dst, src *Tensor) bool {
+	peer, isPeer := c.device.backend.(device.Peer)
+	from := src.storage.device.backend
+	if !isPeer || !peer.Reaches(from) || src.DType() != dst.DType() || src.view.Len() == 0 {
+		return false
+	}
+	if !src.view.Contiguous() {
+		src = Beside(c.Op, src.storage).Convert(src, src.DType())
+		defer src.Free()
+	}
+	fault.Must(c.Op, peer.CopyFrom(dst.storage.Memory, from, src.extent(c.Op)))
+	plan.Transferred(dst.View(), src.View())
+	runtime.KeepAlive(dst)
+	runtime.KeepAlive(src)
+	return true
+}
+
+// Expose is the memory of a contiguous tensor, for another library that may write to it if that is said.
+func (t *Tensor) Expose(op string, written bool) device.Extent {
+	if written {
+		t.storage.own(op)
+	}
+	return t.extent(op)
+}
+
+// extent is the bytes of a contiguous tensor.
+func (t *Tensor) extent(op string) device.Extent {
+	t.storage.ensure(op)
+	size := t.DType().Size()
+	return device.Extent{Memory: t.storage.Memory, Offset: t.view.Offset * size, Bytes: t.view.Len() * size}
+}
+
+// ReadLater notes what the tensors hold now, without waiting for their device. finish, which any goroutine may call,
+// puts that in dst, one tensor after the other. It is nil if they cannot be read so: they must be contiguous, and on one
+// device that has room for a copy.
+func ReadLater(op string, dst []byte, tensors []*Tensor) (finish func() error) {
+	if len(tensors) == 0 {
+		return nil
+	}
+	at := tensors[0].storage.device
+	snapshotter, can := at.backend.(device.Snapshotter)
+	if !can || slices.ContainsFunc(tensors, func(t *Tensor) bool { return t.storage.device != at || !t.view.Contiguous() }) {
+		return nil
+	}
+	var parts []device.Extent
+	for _, t := range tensors {
+		t.Check(op)
+		if t.view.Len() > 0 {
+			parts = append(parts, t.extent(op))
+		}
+	}
+	finish, err := snapshotter.DownloadLater(dst, parts)
+	fault.Must(op, err)
+	runtime.KeepAlive(tensors)
+	return finish
 }
 
 func (c Call) download(dst, src *Tensor) {

@@ -172,8 +172,10 @@ func (s *Storage) own(op string) {
 	}
 	twin, err := s.device.pool.take(s.bytes(), s.fit(), s.device.pool.ownerOf(s.block))
 	fault.Must(op, err)
-	host := s.device.backend.(device.Host) // no other back end fuses
-	copy(host.Bytes(twin.memory), host.Bytes(s.Memory)[:s.bytes()])
+	if err := s.device.queue.Duplicate(twin.memory, s.Memory, s.bytes()); err != nil {
+		s.device.pool.give(twin)
+		fault.Must(op, err)
+	}
 	s.evict()
 	s.block, s.Memory = twin, twin.memory
 }

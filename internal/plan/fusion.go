@@ -37,5 +37,21 @@ func (q *Queue) CostInChain(m *device.Map) int {
 	return q.fuser.Cost(m.Func, compute)
 }
 
+// Duplicate copies the first bytes of a block, unseen by observers, for a write to one that a waiting kernel reads.
+func (q *Queue) Duplicate(dst, src device.Memory, bytes int) error {
+	if host, ok := q.backend.(device.Host); ok {
+		copy(host.Bytes(dst), host.Bytes(src)[:bytes])
+		return nil
+	}
+	words := func(m device.Memory) *device.View {
+		dtype := device.Uint8
+		if bytes%device.Int64.Size() == 0 {
+			dtype = device.Int64
+		}
+		return &device.View{Buffer: &device.Buffer{Memory: m, DType: dtype}, Shape: []int{bytes / dtype.Size()}, Strides: []int{1}}
+	}
+	return q.run(&device.Map{Func: device.Copy, Out: words(dst), In: [4]*device.View{words(src)}})
+}
+
 // Fuse runs a chain of kernels that have waited. Observers do not see it, since those were submitted before they came.
 func (q *Queue) Fuse(chain *device.Chain) error { return q.run(chain) }

@@ -25,10 +25,23 @@ func (a *Array) size() int { return device.Count(a.Shape) * a.DType.Size() }
 // bytes. The snapshot can then be written while its root goes on changing.
 func (s *Snapshot) Freeze(buffer []byte) error {
 	arrays := slices.Collect(maps.Values(s.Arrays))
+	// Those that are on the host come last.
+	onHost := func(a *Array) bool { return a.Live.Device() == memory.CPU }
+	elsewhere := slices.DeleteFunc(slices.Clone(arrays), onHost)
+	arrays = slices.Concat(elsewhere, slices.DeleteFunc(arrays, func(a *Array) bool { return !onHost(a) }))
+	rest := buffer
 	for _, a := range arrays {
-		a.frozen = buffer[:a.size()]
-		buffer = buffer[a.size():]
+		a.frozen = rest[:a.size()]
+		rest = rest[a.size():]
 	}
+	isUnderWay, err := freezeLater(elsewhere, buffer)
+	if err != nil {
+		return err
+	}
+	if isUnderWay {
+		arrays = arrays[len(elsewhere):]
+	}
+
 	errs := make([]error, len(arrays))
 	parallel.For(len(arrays), func(i int) {
 		a := arrays[i]
@@ -36,6 +49,29 @@ func (s *Snapshot) Freeze(buffer []byte) error {
 		a.Live, a.Fetch, a.param = nil, nil, nil
 	})
 	return cmp.Or(errs...)
+}
+
+// freezeLater has a device keep a copy of arrays that lie at the start of buffer, so that its work need not stop while
+// they come to the host. It reports whether the device could.
+func freezeLater(arrays []*Array, buffer []byte) (isUnderWay bool, err error) {
+	defer fault.Recover(&err)
+	var tensors []*memory.Tensor
+	size := 0
+	for _, a := range arrays {
+		if a.Live.DType() != a.DType {
+			return false, nil
+		}
+		tensors = append(tensors, a.Live)
+		size += a.size()
+	}
+	finish := memory.ReadLater("Save", buffer[:size], tensors)
+	if finish == nil {
+		return false, nil
+	}
+	for _, a := range arrays {
+		a.Live, a.Fetch, a.param, a.arrive = nil, nil, nil, finish
+	}
+	return true, nil
 }
 
 // Lend gives use the elements of an array, in its DType. It panics with a *fault.Error.
@@ -48,6 +84,9 @@ func (a *Array) Lend(use func([]byte)) {
 		fault.Must("Save", err)
 		defer t.Free()
 		t.Read("Save", a.DType, use)
+	case a.arrive != nil:
+		fault.Must("Save", a.arrive())
+		use(a.frozen)
 	default:
 		use(a.frozen)
 	}

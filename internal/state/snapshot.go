@@ -44,6 +44,8 @@ type Array struct {
 	// Fetch returns them in a new tensor on the host.
 	Fetch  func() (*memory.Tensor, error)
 	frozen []byte
+	// arrive, if there is one, returns when the bytes are in frozen.
+	arrive func() error
 	// param is the parameter that Take found the elements in, if any.
 	param *memory.Tensor
 	// omitted is set if there is only a digest of them.

@@ -49,6 +49,18 @@ func Near(tb require.TestingT, want, got *tensor.Tensor, tolerance float64, name
 	}
 }
 
+// Identical requires equal dtypes, shapes and bits, but for those of a NaN.
+func Identical(tb require.TestingT, want, got *tensor.Tensor, name string) {
+	require.Equal(tb, want.DType(), got.DType(), name)
+	require.Equal(tb, want.Shape(), got.Shape(), name)
+	a, b := tensor.Values[float64](want), tensor.Values[float64](got)
+	for i := range a {
+		if math.Float64bits(a[i]) != math.Float64bits(b[i]) && (!math.IsNaN(a[i]) || !math.IsNaN(b[i])) {
+			require.Failf(tb, "bits differ", "%s, element %d: want %v, got %v", name, i, a[i], b[i])
+		}
+	}
+}
+
 // Fixture reads the tensors under a prefix of a safetensors file.
 func Fixture(tb testing.TB, path, prefix string) (tensors map[string]*tensor.Tensor) {
 	tb.Helper()

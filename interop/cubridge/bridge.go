@@ -75,5 +75,6 @@ func pointerTo(t *memory.Tensor, written bool) cu.DevicePtr {
 	case written && (t.WideDType() != t.DType() || t.IsRecordedResult()):
 		fault.Fail(op, fault.ErrArgument, "a half parameter or the result of a recorded operation cannot be written to")
 	}
-	return cu.DevicePtr(cuda.Address(t.Storage().Memory) + uint64(t.View().Offset*t.DType().Size()))
+	bytes := t.Expose(op, written)
+	return cu.DevicePtr(cuda.Address(bytes.Memory) + uint64(bytes.Offset))
 }

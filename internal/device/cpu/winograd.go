@@ -90,18 +90,8 @@ func (w *winograd[T]) next(m *volume[T], bands span) []T {
 	return rest[:min(len(rest), (2*bands.len()+2)*m.steps[1])]
 }
 
-// filterTransform is the 16×9 matrix that takes a filter to its terms.
 func filterTransform[T kernel.Float](flipped bool) matrix[T] {
-	oneAxis := [4][3]T{{1, 0, 0}, {0.5, 0.5, 0.5}, {0.5, -0.5, 0.5}, {0, 0, 1}}
-	both := make([]T, 16*9)
-	for i := range both {
-		term, tap := i/9, i%9
-		if flipped {
-			tap = 8 - tap
-		}
-		both[i] = oneAxis[term/4][tap/3] * oneAxis[term%4][tap%3]
-	}
-	return matrix[T]{both, 9, 1}
+	return matrix[T]{order.WinogradFilterTransform[T](flipped), 9, 1}
 }
 
 // combineRows computes the rows of c as combinations of the rows of b.

@@ -6,15 +6,21 @@ import "github.com/ferry/ferry/internal/device"
 // field has eight bytes, so Go and C lay them out alike. Strides are in elements.
 
 const (
-	threads = 256 // in every block
-	quad    = 4   // elements of a Map for each thread
-	// A block of a product computes a square tile, from tileDepth terms at a time.
-	tileSide  = 64
-	tileDepth = 16
-	// An optimizer's launch takes updatesAtOnce tensors, which keeps its arguments under
-	// the driver's limit of 4 KiB, and a block takes updateSpan elements of one.
-	updatesAtOnce = 48
-	updateSpan    = 2048
+	threads   = 256 // in a block, unless a kernel says otherwise
+	warpLanes = 32
+	quad      = 4  // elements of a Map for each thread
+	copyPiece = 16 // bytes of a copy for each thread
+	// laneBytes is the size of the partial results of a sum in lanes, as on the CPU.
+	laneBytes = 128
+	// A block of a product computes one or four squares of tileSide, or on tensor cores so many rows.
+	tileSide       = 64
+	tensorTileSide = 128
+	// A block of flash attention owns flashRows, and takes flashStreamed elements of the other side at a time.
+	flashRows     = 64
+	flashStreamed = 4096
+	// decodingKeys is order.DecodingKeys.
+	decodingKeys = 512
+	walkCounters = 4
 )
 
 // An array is absent if its address is zero.
@@ -23,57 +29,196 @@ type array struct {
 	dtype   int64
 }
 
+// A divisor gives n/value as (high(n·multiplier) + n) >> shift.
+type divisor struct {
+	value             int64
+	multiplier, shift uint64
+}
+
+// A walk takes an index apart into digits, the fastest first. Each adds its step to an offset, and its move to a
+// position in a window.
+type walk struct {
+	rank     int64
+	counters [walkCounters]counter
+}
+
+type counter struct {
+	size divisor
+	step int64
+	move uint64
+}
+
 // A stack is matrices.
 type stack struct {
-	data                     array
-	member, rowStep, colStep int64
+	data             array
+	members          walk
+	rowStep, colStep int64
 }
 
 // An image has the axes [N,C,H,W].
 type image struct {
-	data        array
-	size, steps [4]int64
+	data                    array
+	size, steps             [4]int64
+	channels, height, width divisor
+}
+
+// A volume has the axes [N,C,D,H,W].
+type volume struct {
+	data     array
+	channels divisor
+	sides    [3]int64
+	steps    [5]int64
+}
+
+// copyArgs are followed by the bytes, which their size leaves aligned.
+type copyArgs struct {
+	to    uint64
+	bytes int64
 }
 
 type mapOperand struct {
 	data  array
 	value float64
-	steps [device.MaxRank]int64
 }
 
+type mapAxis struct {
+	size  divisor
+	steps [device.MapOperands]int64
+}
+
+// mapArgs are followed by their axes, the innermost first.
 type mapArgs struct {
-	fn, quads, count int64
-	size             [device.MaxRank]int64
-	operands         [device.MapOperands]mapOperand
+	fn, count int64
+	quads     divisor
+	operands  [device.MapOperands]mapOperand
 }
 
-// reduceArgs take in [outer, n, inner] to out [outer, parts, inner]. A block has lanes
-// threads for each result.
+// A chainSource is in a slot, unless that is negative, or else in data, or else a value.
+type chainSource struct {
+	slot     int64
+	data     array
+	value    float64
+	elements walk
+	// inQuads is set if no quad of elements goes round the walk's first counter.
+	inQuads int64
+}
+
+// A chainLink has a dtype in out, even if it has no address there.
+type chainLink struct {
+	fn, arity, slot int64
+	out             array
+	sources         [4]chainSource
+}
+
+// chainArgs are followed by their links.
+type chainArgs struct{ count, links int64 }
+
+// reduceArgs take in [outer, n, inner] to out [outer, blocks, inner]. A result has a group of threads, and is divided
+// by terms unless that is zero.
 type reduceArgs struct {
-	out, in                                   array
-	fn, results, n, inner, parts, span, lanes int64
-	divisor                                   float64
+	out, in                          array
+	fn, tasks, n, rows, group, terms int64
+	inner, blocks                    divisor
 }
 
-// productArgs compute out = start + a·b. Part p of the depth goes to member p·batch + i
-// of out, and only the first has start.
+// An operand of a product is the kernels' form of matrices.
+type operand struct {
+	data                  array
+	members, lines, terms walk
+	// These are as in a window.
+	origin, guards, limits uint64
+	// anywhere is an address that may be named for a copy of no bytes.
+	anywhere uint64
+	// alongTerms is set if neighbours in memory are terms of one line, and wholeRuns if a run of them is one access.
+	alongTerms, wholeRuns int64
+}
+
+// cuts have count parts of the sums. Part i starts at term (first + i)·units/parts·unit - base.
+type cuts struct {
+	first, count, units, unit, base int64
+	parts                           divisor
+}
+
+// productArgs compute out = start + left·right + zero. Part p of the sums goes to member p·batch + i of out, and only
+// the first has start. sizes are the rows and the columns.
 type productArgs struct {
-	out, a, b, start               stack
-	batch, rows, cols, depth, span int64
+	factors                   [2]operand
+	out, start                operand
+	sizes                     [2]int64
+	depth, chains             int64
+	batch, rowTiles, colTiles divisor
+	cuts                      cuts
+	zero                      float64
 }
 
-// convArgs have patches [N·H′·W′, groups, KH, KW, C/groups].
-type convArgs struct {
-	x, w, y                   image
-	bias, patches             array
-	stride, padding, dilation [2]int64
-	groups, count             int64
+// depthwiseArgs write sums [slices, taps, run, channels].
+type depthwiseArgs struct {
+	x, y                                      volume
+	sums                                      uint64
+	taps, stride, padding, dilation           [3]int64
+	count, run, perPlane, rows, bands, slices int64
+}
+
+// winogradArgs have the terms of the tiles from firstTile on. A sample has down·planes·across of those.
+type winogradArgs struct {
+	volume                           volume
+	terms                            uint64
+	padding                          [3]int64
+	across, planes, down             divisor
+	count, firstTile, depth, flipped int64
+}
+
+// spectralArgs have the squares of the pairs from firstPair on. least has the least element of the input, and that of
+// the filter.
+type spectralArgs struct {
+	volume                                volume
+	out, x, filters                       planes
+	bias                                  array
+	least                                 uint64
+	n, samples, across                    divisor
+	valid, padding                        [2]int64
+	count, firstPair, squares, groups, in int64
+}
+
+// attentionArgs serve all kernels of attention. A head is cut into pieces, and each has a block.
+type attentionArgs struct {
+	q, k, v, y, dq, dk, dv, mask stack
+	// scores and dScores are for count queries from first on, and the keys that they have seen. A kernel that stores no
+	// scores keeps its statistics there.
+	scores, dScores              uint64
+	first, count, seen           int64
+	pieces                       divisor
+	queries, keys, depth, width  int64
+	causal, diagonal, mayHideAll int64
+	scale, dropout, keptScale    float64
+	drawKey, drawBlock           uint64
+	drawSkip                     int64
+}
+
+// recurrentArgs are for one time. All but the arrays are row-major, in the dtype that the layer computes in.
+type recurrentArgs struct {
+	lengths, outputs, dOutputs array
+	start                      [2]array
+	// state is the output, or else the gradients of both parts. projected is the result of the step's product.
+	state                                    [2]uint64
+	projected, gates, memory                 uint64
+	dGates, dHidden, previous                uint64
+	hidden                                   divisor
+	count, gateCount, steps, time, direction int64
+}
+
+type rotateArgs struct {
+	out, x                      stack
+	cos, sin                    array
+	features, steps             divisor
+	count, interleaved, inverse int64
 }
 
 type poolArgs struct {
-	x, y, where           image
-	size, stride, padding [2]int64
-	count                 int64
+	x, y, where   image
+	size, padding [2]int64
+	stride        [2]divisor
+	count         int64
 }
 
 // resampleArgs have owners threads for each plane of an image's gradient, which share its rows.
@@ -96,10 +241,19 @@ type softmaxArgs struct {
 	scale                               float64
 }
 
-// normalizeArgs in the WeightGradient pass give grad the terms of the sum over rows.
+// likelihoodArgs give the label the share kept of the target, and each class the share spread.
+type likelihoodArgs struct {
+	x, labels, y, grad               array
+	stats, fault                     uint64
+	rows, n, lanes, atOnce, smoothed int64
+	kept, spread                     float64
+}
+
+// normalizeArgs for the weight's gradient give grad a row for each block of rows.
 type normalizeArgs struct {
 	x, weight, bias, y, stats, grad array
-	rows, n, lanes, pass, center    int64
+	n                               divisor
+	rows, lanes, center, blockRows  int64
 	eps                             float64
 }
 
@@ -142,38 +296,41 @@ type randomArgs struct {
 type tensorUpdate struct {
 	param, grad, step uint64
 	slots             [3]uint64
-	count, firstBlock int64
+	count, firstPiece int64
 }
 
-// updateArgs serve Adam and SGD. For Squares, each block writes one float64 of partial,
-// and those of a tensor's grad are then added into out.
+// updateArgs serve Adam, SGD and Squares, and are followed by count tensors, which are cut into pieces of span
+// elements. For Squares, each piece has one float64 of partial, and those of a tensor's grad are then added into out.
 type updateArgs struct {
 	skip, partial, out                                  uint64
 	rate, decay, beta1, beta2, eps, momentum, dampening float64
-	decoupled, nesterov, count                          int64
-	tensors                                             [updatesAtOnce]tensorUpdate
+	decoupled, nesterov, count, span, pieces            int64
 }
 
-// fourierOutputs is how many outputs of a butterfly one thread computes.
-const fourierOutputs = 8
-
-// planes are the parts of complex numbers. Either may be absent.
-type planes struct{ re, im array }
-
-type fourierTableArgs struct {
-	table    planes
-	count, n int64
-}
+// planes are the addresses of the parts of complex numbers. Either may be zero.
+type planes struct{ re, im uint64 }
 
 // fourierPassArgs take x [outer, radix, groups, columns] to out [outer, groups, radix, columns].
 type fourierPassArgs struct {
-	out, x, roots                    planes
-	count, n, radix, groups, columns int64
-	scale                            float64
+	out, x          planes
+	factors         uint64
+	groups, columns divisor
+	count, radix    int64
+	scale           float64
 }
 
 // fourierMultiplyArgs take x [outer, xLength, inner] to out [outer, outLength, inner].
 type fourierMultiplyArgs struct {
-	out, x, table                               planes
-	count, outLength, xLength, inner, conjugate int64
+	out, x, table            planes
+	outLength, inner, height divisor
+	count, xLength, width    int64
+}
+
+// fourierMirrorArgs are for real lines of length 2n.
+type fourierMirrorArgs struct {
+	out, x             planes
+	factors            uint64
+	frequencies, inner divisor
+	count, n, inverse  int64
+	edgeWeight         float64
 }

@@ -4,115 +4,117 @@ import (
 	"fmt"
 	"runtime"
 	"sync"
-	"sync/atomic"
-	"unsafe"
 
 	"github.com/ferry/ferry/internal/device"
-	"github.com/ferry/ferry/internal/fault"
 	"github.com/ferry/ferry/internal/op"
 )
 
-// A Backend is one GPU.
+// A Backend is one GPU, on the fast path or in exact mode. The two share their memory and their queue.
 type Backend struct {
-	index           int
-	name            string
-	capability      int // 86 for 8.6
-	context, stream uintptr
-	kernels         map[kernel]uintptr
-	lend            device.Lender
-	blas            blas
-	uploads         uploads
+	*gpu
+	exact   bool
+	avoided features
+}
 
-	// waiting guards downloads, and the reading of fault, which kernels write.
-	waiting      sync.Mutex
-	downloads    [2]slab
+type gpu struct {
+	index      int
+	handle     int32
+	name       string
+	capability int // 86 for 8.6
+	// hasPools is set if memory can be allocated and freed in the order of the stream.
+	hasPools        bool
+	context, stream uintptr
+	lend            device.Lender
+
+	// The lock guards the stream, and the fields down to failures. Nobody who holds it asks lend for memory,
+	// since the pool calls Alloc and Free with its own lock held.
+	sync.Mutex
+	queue
+	graphs  graphs
+	modules modules
+	blas    blas
+	uploads uploads
+	// marker is an event for another stream to wait for.
+	marker uintptr
+	// peers are the GPUs that may read this one's memory.
+	peers    map[*gpu]bool
+	failures [TF32 + 1]error
+
+	foreground, background downloads
+	// Kernels write fault, and it is read under the foreground's lock.
 	fault        *indexFault
 	faultAddress uint64
+
+	tables tables
+	trials trials
 }
 
 // String names the GPU, and says what multiplies its matrices.
-func (b *Backend) String() string { return b.name + ", " + b.blas.about }
+func (b *Backend) String() string {
+	switch {
+	case b.exact:
+		return b.name + ", with the CPU's bits"
+	case b.Uses(TF32):
+		return b.name + ", " + b.blas.about + ", in TF32"
+	}
+	return b.name + ", " + b.blas.about
+}
 
-// current calls f on a thread that has b's context.
-func (b *Backend) current(f func() error) error {
+// Exact implements device.Approximate.
+func (b *Backend) Exact() device.Backend {
+	return &Backend{gpu: b.gpu, exact: true, avoided: b.avoided | inexactFeatures}
+}
+
+// current calls f on a thread that has g's context.
+func (g *gpu) current(f func() error) error {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	if err := check(cu.setContext.Call(b.context)); err != nil {
+	if err := check(cu.setContext.Call(g.context)); err != nil {
 		return err
 	}
 	return f()
 }
 
+// locked is current with the lock held.
+func (g *gpu) locked(f func() error) error {
+	g.Lock()
+	defer g.Unlock()
+	return g.current(f)
+}
+
 // Enter calls use on a thread that has b's context, for another library to queue work on b's stream.
 func (b *Backend) Enter(use func(context, stream uintptr) error) error {
+	defer func() {
+		b.Lock()
+		b.visitors--
+		b.Unlock()
+	}()
+	b.Lock()
+	b.visitors++
+	b.Unlock()
+	if err := b.Flush(); err != nil {
+		return err
+	}
 	return b.current(func() error { return use(b.context, b.stream) })
-}
-
-// Address is the device pointer to memory that this package allocated.
-func Address(m device.Memory) uint64 { return m.(*block).address }
-
-type block struct {
-	address uint64
-	size    int
-}
-
-func (b *block) Size() int { return b.size }
-
-// Alloc implements device.Backend. The pool above it is the cache.
-func (b *Backend) Alloc(bytes int) (device.Memory, error) {
-	m := &block{size: bytes}
-	err := b.current(func() error { return check(cu.alloc.Call(uintptr(unsafe.Pointer(&m.address)), uintptr(bytes))) })
-	if err != nil {
-		return nil, fmt.Errorf("allocating %d bytes on cuda:%d: %w", bytes, b.index, err)
-	}
-	return m, nil
-}
-
-// Free implements device.Backend. It fails only on a GPU that every other call reports as lost.
-func (b *Backend) Free(m device.Memory) {
-	_ = b.current(func() error {
-		cu.waitForStream.Call(b.stream)
-		return check(cu.free.Call(uintptr(m.(*block).address)))
-	})
-}
-
-// Wait implements device.Backend.
-func (b *Backend) Wait() error {
-	b.waiting.Lock()
-	defer b.waiting.Unlock()
-	return b.current(b.drain)
-}
-
-func (b *Backend) drain() error {
-	return b.afterWait(cu.waitForStream.Call(b.stream))
-}
-
-// afterWait turns the result of a wait into an error, and reports a kernel's fault once.
-func (b *Backend) afterWait(result int32) error {
-	if err := check(result); err != nil {
-		return fmt.Errorf("cuda:%d has failed, and the program must be restarted: %w", b.index, err)
-	}
-	if bound := atomic.SwapInt64(&b.fault.bound, 0); bound != 0 {
-		return fmt.Errorf("%w: an earlier operation on cuda:%d had the index or label %d, which is not in [0, %d); "+
-			"run on the CPU to see which", fault.ErrIndex, b.index, b.fault.index, bound-1)
-	}
-	return nil
 }
 
 // Run implements device.Backend.
 func (b *Backend) Run(spec device.Kernel) error {
 	j := &job{Backend: b}
 	defer j.release(0)
-	return b.current(func() error { return implementations.Run(j, spec) })
+	return implementations.Run(j, spec)
 }
 
 // Supports implements device.Backend.
 func (b *Backend) Supports(spec device.Kernel) bool {
-	switch spec := spec.(type) {
-	case *op.AttentionKernel:
-		return spec.Mask == nil && spec.Dropout == 0 && spec.Diagonal == 0
-	case *op.NormalizeKernel:
+	if spec, ok := spec.(*op.NormalizeKernel); ok {
 		return spec.WeightGrad == nil
 	}
 	return implementations.Has(spec)
+}
+
+// lost is the error of a GPU on which queued work has failed.
+func (g *gpu) lost(cause error) error {
+	return fmt.Errorf("cuda:%d has failed, and the program must be restarted (`ferry devices --check` may say why): %w",
+		g.index, cause)
 }

@@ -8,21 +8,13 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/ferry/ferry/internal/device"
 	"github.com/ferry/ferry/internal/device/cpu"
-	"github.com/ferry/ferry/internal/op"
 )
-
-// byFormula has the kernels whose operations ask whether a device supports them, and do without.
-var byFormula = []reflect.Type{
-	reflect.TypeFor[*op.ConvVolumeKernel](),
-	reflect.TypeFor[*op.RealFourierKernel](),
-	reflect.TypeFor[*op.RecurrentKernel](),
-	reflect.TypeFor[*op.RotateKernel](),
-	reflect.TypeFor[*op.LikelihoodKernel](),
-}
 
 // The conformance table shows that the kernels are right. This shows that none is left out.
 func TestEveryKernelHasBothBackEnds(t *testing.T) {
+	isOptional := func(t reflect.Type) bool { return t == reflect.TypeFor[*device.Chain]() }
 	assert.NotEmpty(t, cpu.Kernels())
-	assert.ElementsMatch(t, cpu.Kernels(), slices.AppendSeq(slices.Clone(byFormula), maps.Keys(implementations)))
+	assert.ElementsMatch(t, cpu.Kernels(), slices.DeleteFunc(slices.Collect(maps.Keys(implementations)), isOptional))
 }

@@ -1,10 +1,10 @@
 package cuda
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"os"
-	"sync"
 	"unsafe"
 
 	"github.com/ferry/ferry/internal/device"
@@ -14,11 +14,10 @@ import (
 
 // These are from cublas_api.h and library_types.h.
 const (
-	computeFloat32, computeFloat64 = 68, 70
-	defaultAlgorithm               = ^uintptr(0) // -1
+	computeFloat32, computeFloat64, computeTF32 = 68, 70, 77
+	defaultAlgorithm                            = ^uintptr(0) // -1
 	// noNarrowSums keeps the partial sums of halves in float32.
 	noNarrowSums                = 16
-	archMismatch, notSupported  = 8, 15
 	notInitialized, allocFailed = 1, 3
 )
 
@@ -26,31 +25,32 @@ var libraryTypes = map[device.DType]uintptr{
 	device.Float32: 0, device.Float64: 1, device.Float16: 2, device.BFloat16: 14,
 }
 
-// A blas is one GPU's cuBLAS. With one handle on one stream, its results repeat bit for bit.
+// A blas is one GPU's cuBLAS. With one handle, one stream and a workspace of its own, its results repeat bit for bit,
+// and its calls can be captured. The GPU's lock guards it.
 type blas struct {
-	// The lock keeps the kernels of two calls, which share a workspace, from mixing.
-	sync.Mutex
-	handle uintptr // zero without cuBLAS
-	gemm   dl.Func
-	about  string
+	handle    uintptr // zero without cuBLAS
+	gemm      dl.Func
+	about     string
+	workspace block
+	light     lightBLAS
 }
 
 // open takes the first candidate that is there. It fails if that does not start, since going on without it would change
 // a resumed run's bits.
-func (l *blas) open(stream uintptr, capability int) error {
+func (l *blas) open(g *gpu) error {
 	l.about = "without cuBLAS"
 	switch chosen := os.Getenv("FERRY_CUBLAS"); chosen {
 	case "off":
 	case "":
-		for _, name := range blasCandidates(int(driverVersion), capability) {
+		for _, name := range blasCandidates(int(driverVersion), g.capability) {
 			if library, err := dl.Open(name); err == nil {
-				return l.start(library, name, stream)
+				return l.start(g, library, name)
 			}
 		}
 	default:
 		library, err := dl.Open(chosen)
 		if err == nil {
-			err = l.start(library, chosen, stream)
+			err = l.start(g, library, chosen)
 		}
 		if err != nil {
 			return fmt.Errorf("FERRY_CUBLAS must be off, or a cuBLAS that suits the driver: %w", err)
@@ -59,11 +59,12 @@ func (l *blas) open(stream uintptr, capability int) error {
 	return nil
 }
 
-func (l *blas) start(library dl.Library, name string, stream uintptr) error {
-	var create, setStream, setMode dl.Func
+func (l *blas) start(g *gpu, library dl.Library, name string) error {
+	var create, setStream, setMode, setWorkspace dl.Func
 	if err := library.Bind(map[string]*dl.Func{
 		"cublasCreate_v2":            &create,
 		"cublasSetStream_v2":         &setStream,
+		"cublasSetWorkspace_v2":      &setWorkspace,
 		"cublasSetMathMode":          &setMode,
 		"cublasGemmStridedBatchedEx": &l.gemm,
 	}); err != nil {
@@ -75,13 +76,28 @@ func (l *blas) start(library dl.Library, name string, stream uintptr) error {
 		return fmt.Errorf("%s did not start, which nearly always means that the GPU is %w; "+
 			"free it of other programs, or set FERRY_CUBLAS=off", name, fault.ErrOutOfMemory)
 	}
-	if result == 0 {
-		result = max(setStream.Call(handle, stream), setMode.Call(handle, noNarrowSums))
+	if result != 0 {
+		return blasError(result)
 	}
-	if result == 0 {
-		l.handle, l.about = handle, "with "+name
+	// These are the sizes that the library's manual recommends.
+	l.workspace.size = 4 << 20
+	if g.capability >= 90 {
+		l.workspace.size = 32 << 20
 	}
-	return blasError(result)
+	if err := g.allocate(&l.workspace); err != nil {
+		return err
+	}
+	// Setting the stream would take the workspace away again.
+	if err := blasError(cmp.Or(
+		setStream.Call(handle, g.stream),
+		setMode.Call(handle, noNarrowSums),
+		setWorkspace.Call(handle, uintptr(l.workspace.address), uintptr(l.workspace.size)),
+	)); err != nil {
+		return err
+	}
+	l.handle, l.about = handle, "with "+name
+	l.light.open(library, name)
+	return nil
 }
 
 func blasError(result int32) error {
@@ -100,80 +116,111 @@ var (
 	factors64 = [2]float64{0, 1}
 )
 
-// A blasMatrix is a stack as cuBLAS takes it.
+// A blasMatrix is matrices as cuBLAS takes them.
 type blasMatrix struct {
 	address, dtype, leading, memberStep uintptr
 	// operation is CUBLAS_OP_T for one that is transposed.
 	operation uintptr
 }
 
-func blasMatrixOf(v *device.View) (m blasMatrix, ok bool) {
-	l, ok := layoutOf(v)
-	return blasMatrix{
-		address:    uintptr(arrayOf(v).address),
-		dtype:      libraryTypes[v.DType],
-		leading:    uintptr(l.leading),
-		memberStep: uintptr(v.Strides[0]),
-		operation:  uintptr(boolToInt(l.transposed)),
-	}, ok && max(l.leading, v.Shape[0], v.Shape[1], v.Shape[2]) <= math.MaxInt32
-}
-
-// A gemm computes c = a·b, or adds that to c, for a batch of [m, k] times [k, n] in column-major order.
-type gemm struct {
-	a, b, c         blasMatrix
-	batch, m, n, k  int
-	double, addsToC bool
-}
-
-func (l *blas) run(g gemm) (result int32) {
-	compute := uintptr(computeFloat32)
-	alpha := unsafe.Pointer(&factors32[1])
-	beta := unsafe.Pointer(&factors32[boolToInt(g.addsToC)])
-	if g.double {
-		compute = computeFloat64
-		alpha = unsafe.Pointer(&factors64[1])
-		beta = unsafe.Pointer(&factors64[boolToInt(g.addsToC)])
+// blasMatrixOf needs one step between the members, and contiguous rows or columns.
+func blasMatrixOf(m matrices) (_ blasMatrix, ok bool) {
+	members, membersFit := single(m.members)
+	across, rowsFit := single(m.rows)
+	along, colsFit := single(m.cols)
+	if !membersFit || !rowsFit || !colsFit || m.window != nil || members.step < 0 {
+		return blasMatrix{}, false
 	}
-	l.Lock()
-	defer l.Unlock()
-	return l.gemm.Call(l.handle,
+	for operation := range uintptr(2) {
+		leading := across.step
+		if across.size == 1 {
+			leading = along.size
+		}
+		if (along.step == 1 || along.size == 1) && leading >= along.size {
+			return blasMatrix{
+				address: uintptr(m.array().address), dtype: libraryTypes[m.DType],
+				leading: uintptr(leading), memberStep: uintptr(members.step), operation: operation,
+			}, max(leading, members.size, across.size) <= math.MaxInt32
+		}
+		across, along = along, across
+	}
+	return blasMatrix{}, false
+}
+
+// A gemm computes c = a·b, or adds that to c or to a bias, for a batch of [m, k] times [k, n] in column-major order.
+// It has no padding, since its bytes are part of a plan's name.
+type gemm struct {
+	a, b, c                       blasMatrix
+	batch, m, n, k, compute, beta uintptr
+	// A product with a bias has the number of its lightPlan, from one.
+	bias, plan uintptr
+}
+
+func (g *gemm) factors() (alpha, beta unsafe.Pointer) {
+	if g.compute == computeFloat64 {
+		return unsafe.Pointer(&factors64[1]), unsafe.Pointer(&factors64[g.beta])
+	}
+	return unsafe.Pointer(&factors32[1]), unsafe.Pointer(&factors32[g.beta])
+}
+
+func (l *blas) run(g *gemm, stream uintptr) error {
+	if g.plan != 0 {
+		return blasError(l.light.run(g, &l.workspace, stream))
+	}
+	alpha, beta := g.factors()
+	return blasError(l.gemm.Call(l.handle,
 		g.a.operation, g.b.operation,
-		uintptr(g.m), uintptr(g.n), uintptr(g.k),
+		g.m, g.n, g.k,
 		uintptr(alpha),
 		g.a.address, g.a.dtype, g.a.leading, g.a.memberStep,
 		g.b.address, g.b.dtype, g.b.leading, g.b.memberStep,
 		uintptr(beta),
 		g.c.address, g.c.dtype, g.c.leading, g.c.memberStep,
-		uintptr(g.batch), compute, defaultAlgorithm)
+		g.batch, g.compute, defaultAlgorithm))
 }
 
-// libraryProduct is product by cuBLAS. It reports false, with start intact, if that cannot do it.
-func (j *job) libraryProduct(out, a, b, start *device.View) bool {
-	dtypesFit := a.DType == b.DType && (out.DType == a.DType || out.DType == a.DType.Compute())
-	if j.blas.handle == 0 || !dtypesFit {
-		return false
+// gemmOf is nil if cuBLAS cannot compute the product. It leaves out the start.
+func (j *job) gemmOf(p *product) *gemm {
+	dtype := p.a.DType
+	dtypesFit := p.b.DType == dtype && (p.out.DType == dtype || p.out.DType == dtype.Compute())
+	if !j.Uses(CuBLAS) || !dtypesFit || dtype == device.BFloat16 && j.capability < 80 {
+		return nil
 	}
-	result, resultFits := blasMatrixOf(out)
-	left, leftFits := blasMatrixOf(a)
-	right, rightFits := blasMatrixOf(b)
-	if !resultFits || !leftFits || !rightFits || result.operation != 0 {
-		return false
-	}
-	if start != nil {
-		j.copy(out, start)
-	}
-	if j.err != nil {
-		return true
+	result, resultFits := blasMatrixOf(p.out)
+	left, leftFits := blasMatrixOf(p.a)
+	right, rightFits := blasMatrixOf(p.b)
+	batch, rows, cols, depth := p.sizes()
+	if !resultFits || !leftFits || !rightFits || result.operation != 0 || depth == 0 {
+		return nil
 	}
 	// The library's matrices are column-major, so to it this is outᵀ = bᵀ·aᵀ.
-	outcome := j.blas.run(gemm{
+	g := &gemm{
 		a: right, b: left, c: result,
-		batch: out.Shape[0], m: out.Shape[2], n: out.Shape[1], k: a.Shape[2],
-		double: a.DType == device.Float64, addsToC: start != nil,
-	})
-	if outcome == archMismatch || outcome == notSupported { // bfloat16 before compute capability 8.0
+		batch: uintptr(batch), m: uintptr(cols), n: uintptr(rows), k: uintptr(depth), compute: computeFloat32,
+	}
+	switch {
+	case dtype == device.Float64:
+		g.compute = computeFloat64
+	case dtype == device.Float32 && j.Uses(TF32):
+		g.compute = computeTF32
+	}
+	return g
+}
+
+// libraryProduct reports false, with the result untouched, if cuBLAS is not to compute p.
+func (j *job) libraryProduct(p *product) bool {
+	g := j.gemmOf(p)
+	if g == nil || !j.trusts(CuBLAS, kernel{"gemm", p.a.DType}) {
 		return false
 	}
-	j.err = blasError(outcome)
+	if p.start.isPresent() && !j.fuseBias(g, p) {
+		g.beta = 1
+		if p.start.array() != p.out.array() {
+			j.copy(p.out.view(), p.start.shapedLike(p.out))
+		}
+	}
+	if j.err == nil {
+		j.err = j.queueProduct(g)
+	}
 	return true
 }

@@ -1,6 +1,7 @@
 package cuda
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"runtime"
@@ -13,21 +14,28 @@ import (
 
 // cu is the driver's API. The signatures and constants are those of cuda.h in CUDA 12.0.
 var cu struct {
-	init, driverVersion, errorName, errorString                                     dl.Func
-	deviceCount, device, deviceName, deviceAttribute, retainContext, setContext     dl.Func
-	alloc, free, hostAlloc, hostDevicePointer, copyToDevice, copyToHost             dl.Func
-	createStream, waitForStream, createEvent, recordEvent, queryEvent, waitForEvent dl.Func
-	loadModule, function, launch                                                    dl.Func
+	init, driverVersion, errorName, errorString                                       dl.Func
+	deviceCount, device, deviceName, deviceAttribute, retainContext, setContext       dl.Func
+	alloc, free, allocAsync, freeAsync, memoryInfo, hostAlloc, hostDevicePointer      dl.Func
+	copyToDevice, copyToHost, copyWithin, copyBetween                                 dl.Func
+	canAccessPeer, defaultPool, setPoolAccess                                         dl.Func
+	createStream, waitForStream, streamAwaitEvent                                     dl.Func
+	createEvent, recordEvent, queryEvent, waitForEvent                                dl.Func
+	loadModule, function, setFunctionAttribute, launch                                dl.Func
+	beginCapture, endCapture, instantiate, launchGraph, destroyGraph, destroyInstance dl.Func
 }
 
 const (
 	oldestDriver = 12000 // the first that reads PTX 8.0
 	oldestGPU    = 7     // compute capability
 
-	attributeMajor, attributeMinor = 75, 76
-	streamNonBlocking              = 0x1
-	eventDisableTiming             = 0x2
-	hostAllocDeviceMap             = 0x2
+	attributeMajor, attributeMinor, attributeMemoryPools = 75, 76, 115
+	attributeDynamicShared                               = 8
+	streamNonBlocking                                    = 0x1
+	eventDisableTiming                                   = 0x2
+	hostAllocDeviceMap                                   = 0x2
+	captureRelaxed                                       = 2
+	locationDevice, accessReadWrite                      = 1, 3
 )
 
 // A status is a CUresult other than success.
@@ -71,6 +79,9 @@ func check(result int32) error {
 	return status(result)
 }
 
+// firstError is for calls of which a later one does no harm if an earlier one has failed.
+func firstError(results ...int32) error { return check(cmp.Or(results...)) }
+
 // driverVersion is 12040 for CUDA 12.4. Count sets it.
 var driverVersion int32
 
@@ -112,6 +123,22 @@ var Count = sync.OnceValues(func() (int, error) {
 		"cuEventSynchronize":           &cu.waitForEvent,
 		"cuModuleLoadData":             &cu.loadModule,
 		"cuModuleGetFunction":          &cu.function,
+		"cuFuncSetAttribute":           &cu.setFunctionAttribute,
+		"cuMemAllocAsync":              &cu.allocAsync,
+		"cuMemFreeAsync":               &cu.freeAsync,
+		"cuMemGetInfo_v2":              &cu.memoryInfo,
+		"cuMemcpyDtoDAsync_v2":         &cu.copyWithin,
+		"cuMemcpyPeerAsync":            &cu.copyBetween,
+		"cuDeviceCanAccessPeer":        &cu.canAccessPeer,
+		"cuDeviceGetDefaultMemPool":    &cu.defaultPool,
+		"cuMemPoolSetAccess":           &cu.setPoolAccess,
+		"cuStreamWaitEvent":            &cu.streamAwaitEvent,
+		"cuStreamBeginCapture_v2":      &cu.beginCapture,
+		"cuStreamEndCapture":           &cu.endCapture,
+		"cuGraphInstantiateWithFlags":  &cu.instantiate,
+		"cuGraphLaunch":                &cu.launchGraph,
+		"cuGraphDestroy":               &cu.destroyGraph,
+		"cuGraphExecDestroy":           &cu.destroyInstance,
 		"cuLaunchKernel":               &cu.launch,
 	}); err != nil {
 		return 0, fmt.Errorf("the NVIDIA driver is too old; install release 525 or later (%w)", err)

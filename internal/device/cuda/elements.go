@@ -11,7 +11,7 @@ func init() { implement((*job).random) }
 
 func (j *job) random(spec *op.RandomKernel) {
 	n := spec.Out.Len()
-	launch(j, "random", device.Float32, blocksFor(ceilDiv(n, 4)), &randomArgs{
+	launch(j, "random", device.Float32, gridFor(ceilDiv(n, 4)), &randomArgs{
 		out: arrayOf(spec.Out).address, key: spec.Key, block: spec.Block, count: int64(n),
 		normal: boolToInt(spec.Normal),
 	})
@@ -24,10 +24,24 @@ func (j *job) pool(spec *op.PoolKernel) {
 	if spec.Pass != device.Forward {
 		name, out = "poolGradient", spec.X
 	}
-	launch(j, name, spec.Y.DType, blocksFor(out.Len()), &poolArgs{
+	launch(j, name, spec.Y.DType, gridFor(out.Len()), &poolArgs{
 		x: imageOf(spec.X), y: imageOf(spec.Y), where: imageOf(spec.Where),
-		size: pair(spec.Size), stride: pair(spec.Stride), padding: pair(spec.Padding), count: int64(out.Len()),
+		size: pair(spec.Size), padding: pair(spec.Padding), count: int64(out.Len()),
+		stride: [2]divisor{divisorOf(spec.Stride[0]), divisorOf(spec.Stride[1])},
 	})
+}
+
+func init() { implement((*job).rotate) }
+
+func (j *job) rotate(spec *op.RotateKernel) {
+	out := j.walkableLike(spec.Out)
+	launch(j, "rotate", spec.X.DType, gridFor(out.Len()), &rotateArgs{
+		out: stackOf(out), x: stackOf(j.walkable(spec.X)),
+		cos: arrayOf(j.contiguous(spec.Cos)), sin: arrayOf(j.contiguous(spec.Sin)),
+		steps: divisorOf(spec.Cos.Shape[0]), features: divisorOf(spec.Cos.Shape[1]),
+		count: int64(out.Len()), interleaved: boolToInt(spec.Interleaved), inverse: boolToInt(spec.Inverse),
+	})
+	j.copy(spec.Out, out)
 }
 
 func init() { implement((*job).resample) }
@@ -39,14 +53,14 @@ func (j *job) resample(spec *op.ResampleKernel) {
 	name, count := "resample", spec.Y.Len()
 	switch spec.Pass {
 	case device.InputGradient:
-		j.copy(spec.Grad, &device.View{})
+		j.fill(spec.Grad, 0)
 		args.owners = int64(powerOfTwo(spec.X.Shape[2] / 4))
 		name, count = "resampleImageGradient", spec.X.Shape[0]*spec.X.Shape[1]*int(args.owners)
 	case device.WeightGradient:
 		name, count = "resamplePlacesGradient", spec.Places.Len()
 	}
 	args.count = int64(count)
-	launch(j, name, spec.X.DType, blocksFor(count), args)
+	launch(j, name, spec.X.DType, gridFor(count), args)
 }
 
 func init() { implement((*job).pick) }
@@ -67,7 +81,7 @@ func (j *job) pick(spec *op.IndexKernel) {
 		args.table = arrayOf(j.contiguous(spec.Table))
 		args.picked = arrayOf(picked)
 		args.count = int64(picked.Len())
-		launch(j, "gather", spec.Table.DType, blocksFor(picked.Len()), args)
+		launch(j, "gather", spec.Table.DType, gridFor(picked.Len()), args)
 		j.copy(spec.Picked, picked)
 		return
 	}
@@ -85,6 +99,6 @@ func (j *job) pick(spec *op.IndexKernel) {
 	args.picked = arrayOf(j.contiguous(spec.Picked))
 	args.owners = int64(owners)
 	args.count = int64(columns * owners)
-	launch(j, "scatter", table.DType, blocksFor(columns*owners), args)
+	launch(j, "scatter", table.DType, gridFor(columns*owners), args)
 	j.copy(spec.Table, table)
 }

@@ -26,14 +26,39 @@ var Misuses = map[string]func(j *job, x *device.View) error{
 	},
 	"no current context": func(j *job, x *device.View) error {
 		cu.setContext.Call(0)
-		return fill(j, x)
+		return check(cu.waitForStream.Call(j.stream))
 	},
 	"a bad launch size": func(j *job, _ *device.View) error {
-		launch(j, "map", device.Float32, 1<<31, &mapArgs{})
-		return j.err
+		j.launch(kernel{"map", device.Float32}, grid{blocks: 1, threads: 2 * threads}, bytesOf(&mapArgs{}), nil)
+		return j.Wait()
 	},
-	"a copy past the end": func(j *job, x *device.View) error { return j.Upload(x.Memory, 1, make([]byte, 64)) },
+	"too little shared memory": func(j *job, _ *device.View) error {
+		j.launch(tensorTiling(device.Float16, 1).kernel, grid{1, threads, 1 << 10}, bytesOf(&productArgs{}), nil)
+		return j.Wait()
+	},
+	"a copy past the end":     func(j *job, x *device.View) error { return j.copyToDevice(addressOf(x)+1, make([]byte, 64)) },
+	"a wait within a capture": inCapture(captureRelaxed, func(j *job) int32 { return cu.waitForStream.Call(j.stream) }),
+	"a second capture":        inCapture(captureRelaxed, func(j *job) int32 { return cu.beginCapture.Call(j.stream, captureRelaxed) }),
+	"a captured event": inCapture(captureRelaxed, func(j *job) int32 {
+		cu.recordEvent.Call(j.marker, j.stream)
+		return cu.queryEvent.Call(j.marker)
+	}),
+	"an allocation within a strict capture": inCapture(0, func(*job) int32 {
+		return cu.alloc.Call(uintptr(unsafe.Pointer(new(uint64))), 64)
+	}),
 }
+
+func inCapture(mode uintptr, call func(j *job) int32) func(*job, *device.View) error {
+	return func(j *job, _ *device.View) error {
+		if cu.beginCapture.Call(j.stream, mode) != 0 {
+			return nil
+		}
+		return check(call(j))
+	}
+}
+
+// Modules maps each kernel to its module, and PTX has those.
+var Modules, PTX = moduleOf, ptx
 
 func fill(j *job, x *device.View) error {
 	j.copy(x, &device.View{Value: 1})

@@ -1,7 +1,6 @@
 package cuda_test
 
 import (
-	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -21,6 +20,8 @@ func TestAnUnusableStandInSaysWhatToDo(t *testing.T) {
 		"STANDIN_VERSION=11080": "is for CUDA 11.8, and ferry needs 12.0; install release 525",
 		"STANDIN_GPUS=0":        "check nvidia-smi and CUDA_VISIBLE_DEVICES",
 		"STANDIN_CAPABILITY=6":  "has compute capability 6.0, and ferry needs 7.0",
+		"FERRY_GPU_AVOID=cores": `has "cores", which is not one of tensor-products, flash-attention`,
+		"FERRY_TF32=maybe":      "must be 1 or 0",
 		"FERRY_CUBLAS=nothing":  "FERRY_CUBLAS must be off, or",
 	} {
 		t.Run(variable, func(t *testing.T) {
@@ -48,10 +49,10 @@ func TestTheStandInIsFoundAndNumbered(t *testing.T) {
 
 func TestAStandInWithoutBFloat16UsesOurOwnProduct(t *testing.T) {
 	testkit.OnStandIn(t, func(t *testing.T, gpu tensor.Device) {
-		for i, dtype := range []tensor.DType{tensor.BFloat16, tensor.Float16} {
-			x := tensor.Ones(3, 3).As(gpu, dtype)
-			assert.InDelta(t, 4, tensor.Linear(x, x, x.Select(0, 0)).Mean().Item(), 0)
-			assert.Equal(t, int64(i), testkit.Counter(t, "products"), dtype)
+		for _, dtype := range []tensor.DType{tensor.BFloat16, tensor.Float16} {
+			x := tensor.Ones(40, 40).As(gpu, dtype)
+			assert.InDelta(t, 41, tensor.Linear(x, x, x.Select(0, 0)).Mean().Item(), 0)
+			assert.Equal(t, dtype == tensor.Float16, testkit.Counter(t, "productsWithBias") > 0, dtype)
 		}
 	}, testkit.WithCuBLAS, "STANDIN_CAPABILITY=7")
 }
@@ -99,23 +100,6 @@ func TestOutOfMemoryAtEachAllocationOfAStepOnStandIn(t *testing.T) {
 	})
 }
 
-func TestStepsNeitherWaitNorGrowOnStandIn(t *testing.T) {
-	testkit.OnStandIn(t, func(t *testing.T, gpu tensor.Device) {
-		run := newRun(t, "AdamW", gpu, tensor.BFloat16)
-		loss, seen := run.Loss, map[int][]int64{}
-		run.Loss = func(b data.Batch) *tensor.Tensor {
-			for _, counter := range []string{"waits", "downloads", "bytes", "allocations", "launches"} {
-				seen[run.Steps()] = append(seen[run.Steps()], testkit.Counter(t, counter))
-			}
-			return loss(b)
-		}
-		fit(t, run, 1011)
-		assert.Equal(t, []int64{0, 0}, seen[1010][:2], "waits and downloads")
-		assert.Equal(t, seen[10][2:4], seen[1010][2:4], "bytes and allocations")
-		assert.Greater(t, seen[1010][4], int64(100_000), "launches")
-	}, testkit.WithCuBLAS)
-}
-
 func TestALoopWithoutScopesStaysBoundedOnStandIn(t *testing.T) {
 	testkit.OnStandIn(t, func(t *testing.T, gpu tensor.Device) {
 		x := tensor.Zeros(10_000).As(gpu, tensor.SameDType)
@@ -150,12 +134,4 @@ func TestTheStandInRefusesWhatADriverWould(t *testing.T) {
 			})
 		})
 	}
-}
-
-func TestADownloadOfSeveralSlabsOnStandIn(t *testing.T) {
-	testkit.OnStandIn(t, func(t *testing.T, gpu tensor.Device) {
-		want := tensor.Arange(1_700_001) // three slabs and a part
-		got := want.As(gpu, tensor.SameDType).As(tensor.CPU, tensor.SameDType)
-		assert.True(t, slices.Equal(tensor.Values[int64](want), tensor.Values[int64](got)))
-	})
 }

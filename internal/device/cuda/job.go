@@ -1,20 +1,17 @@
 package cuda
 
 import (
-	"fmt"
-	"math"
-	"math/bits"
 	"unsafe"
 
 	"github.com/ferry/ferry/internal/device"
 )
 
-// An operation becomes a few launches on one stream. Kernels convert dtypes as they load and store, but most want
+// An operation becomes a few commands in one queue. Kernels convert dtypes as they load and store, but most want
 // row-major operands. So an input goes through contiguous, and an output through contiguousLike and then copy, all of
 // which do nothing for an operand that is row-major already.
 //
-// Temporaries come from the device's pool, and go back as soon as the launches are queued. That is safe because
-// whoever gets them next is later in the same stream.
+// Temporaries come from the device's pool, and go back as soon as the commands are queued. That is safe because
+// whoever gets them next is later in the same queue.
 
 // A job is one operation being queued. After an error its methods queue nothing, so
 // callers need not check. It changes nothing in place before it has all its memory.
@@ -22,28 +19,39 @@ type job struct {
 	*Backend
 	err   error
 	loans []func()
-	// argument is the list of one pointer that the driver takes.
-	argument unsafe.Pointer
+	// onTrial is set within a trial, which takes the kernels that it is about on trust.
+	onTrial bool
 }
 
-// launch queues a kernel. The driver has copied args when it returns.
-func launch[A any](j *job, name string, dtype device.DType, blocks int, args *A) {
-	if j.err != nil || blocks == 0 {
-		return
+// A grid is the size of a launch. sharedBytes are those that the kernel gets from sharedAt.
+type grid struct{ blocks, threads, sharedBytes int }
+
+// gridFor gives each of n items a thread.
+func gridFor(n int) grid {
+	return grid{blocks: ceilDiv(n, threads), threads: min(threads, roundUp(n, warpLanes))}
+}
+
+// wholeBlocks is for a kernel whose threads work together.
+func wholeBlocks(n int) grid { return grid{blocks: n, threads: threads} }
+
+// launch queues the kernel that computes in a dtype.
+func launch[A any](j *job, name string, dtype device.DType, size grid, args *A) {
+	j.launch(kernel{name, dtype.Compute()}, size, bytesOf(args), nil)
+}
+
+// launch copies the arguments, and the list that follows them.
+func (j *job) launch(k kernel, size grid, args, list []byte) {
+	if j.err == nil && size.blocks > 0 {
+		j.err = j.queueLaunch(k, size, args, list)
 	}
-	j.argument = unsafe.Pointer(args)
-	function := j.kernels[kernel{name, dtype.Compute().String()}]
-	if blocks > math.MaxInt32 {
-		blocks = 0 // which is refused, where a truncated size would not be
-	}
-	const sharedBytes, noExtras = 0, 0
-	result := cu.launch.Call(function,
-		uintptr(blocks), 1, 1,
-		threads, 1, 1,
-		sharedBytes, j.stream, uintptr(unsafe.Pointer(&j.argument)), noExtras)
-	if result != 0 {
-		j.err = fmt.Errorf("launching %s on cuda:%d: %w", name, j.index, status(result))
-	}
+}
+
+func bytesOf[A any](args *A) []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(args)), unsafe.Sizeof(*args))
+}
+
+func bytesOfList[A any](list []A) []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(list))), uintptr(len(list))*unsafe.Sizeof(list[0]))
 }
 
 // temporary returns a row-major array, which lasts until release.
@@ -85,67 +93,26 @@ func (j *job) contiguous(v *device.View) *device.View {
 	return out
 }
 
+// converted is v in a dtype, by a copy if it must be.
+func (j *job) converted(v *device.View, dtype device.DType) *device.View {
+	out := j.convertedLike(v, dtype)
+	j.copy(out, v)
+	return out
+}
+
+// convertedLike returns v if it is absent, or row-major and of the dtype, and else a temporary that is.
+func (j *job) convertedLike(v *device.View, dtype device.DType) *device.View {
+	if v == nil || v.DType == dtype && v.Contiguous() {
+		return v
+	}
+	return j.temporary(dtype, v.Shape...)
+}
+
+func (j *job) fill(v *device.View, value float64) { j.copy(v, &device.View{Value: value}) }
+
 // copy does nothing if the two are one.
 func (j *job) copy(dst, src *device.View) {
 	if dst != src {
 		j.apply(&device.Map{Func: device.Copy, Out: dst, In: [4]*device.View{src}})
 	}
 }
-
-// reshaped views the start of a row-major v in another shape.
-func reshaped(v *device.View, shape ...int) *device.View {
-	return rowMajor(v.Buffer, v.Offset, shape)
-}
-
-func rowMajor(buffer *device.Buffer, offset int, shape []int) *device.View {
-	strides := device.RowMajor(make([]int, len(shape)), shape)
-	return &device.View{Buffer: buffer, Offset: offset, Shape: shape, Strides: strides}
-}
-
-// restrided views v's buffer, from the same element on, with another shape and strides.
-func restrided(v *device.View, shape, strides []int) *device.View {
-	return &device.View{Buffer: v.Buffer, Offset: v.Offset, Shape: shape, Strides: strides}
-}
-
-// part views at most n positions of v's first axis, from first on.
-func part(v *device.View, first, n int) *device.View {
-	shape := append([]int{min(n, v.Shape[0]-first)}, v.Shape[1:]...)
-	return &device.View{Buffer: v.Buffer, Offset: v.Offset + first*v.Strides[0], Shape: shape, Strides: v.Strides}
-}
-
-// scratchElements bounds a matrix of patches or of scores, as far as one sample allows.
-var scratchElements = 64 << 20
-
-func arrayOf(v *device.View) array {
-	if v == nil || v.Buffer == nil {
-		return array{}
-	}
-	return array{v.Memory.(*block).address + uint64(v.Offset*v.DType.Size()), int64(v.DType)}
-}
-
-func imageOf(v *device.View) (m image) {
-	if v != nil {
-		m.data = arrayOf(v)
-		for i := range m.size {
-			m.size[i], m.steps[i] = int64(v.Shape[i]), int64(v.Strides[i])
-		}
-	}
-	return m
-}
-
-func pair(p [2]int) [2]int64 { return [2]int64{int64(p[0]), int64(p[1])} }
-
-func boolToInt(b bool) int64 {
-	if b {
-		return 1
-	}
-	return 0
-}
-
-func ceilDiv(a, b int) int { return (a + b - 1) / b }
-
-// blocksFor gives each of n items a thread.
-func blocksFor(n int) int { return ceilDiv(n, threads) }
-
-// powerOfTwo is the least that is not below n.
-func powerOfTwo(n int) int { return 1 << bits.Len(uint(max(n, 1)-1)) }

@@ -41,19 +41,19 @@ func (j *job) apply(op *device.Map) {
 	var loop device.Loop
 	loop.Plan(&views)
 	rows, quads := n/loop.Size[0], ceilDiv(loop.Size[0], quad)
-	args := &mapArgs{fn: number, quads: int64(quads), count: int64(rows * quads)}
+	args := &mapArgs{fn: number, quads: divisorOf(quads), count: int64(rows * quads)}
+	var axes [device.MaxRank]mapAxis
 	for axis := range loop.Rank {
-		args.size[axis] = int64(loop.Size[axis])
+		axes[axis].size = divisorOf(loop.Size[axis])
+		for i, stride := range loop.Stride[axis] {
+			axes[axis].steps[i] = int64(stride)
+		}
 	}
 	for i, v := range views {
-		if v == nil {
-			continue
-		}
-		operand := &args.operands[i]
-		operand.data, operand.value = arrayOf(v), v.Value
-		for axis := range loop.Rank {
-			operand.steps[axis] = int64(loop.Stride[axis][i])
+		if v != nil {
+			args.operands[i] = mapOperand{arrayOf(v), v.Value}
 		}
 	}
-	launch(j, "map", op.Compute(), blocksFor(int(args.count)), args)
+	size := gridFor(rows * quads)
+	j.launch(kernel{"map", op.Compute()}, size, bytesOf(args), bytesOfList(axes[:loop.Rank]))
 }

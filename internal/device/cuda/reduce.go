@@ -1,53 +1,75 @@
 package cuda
 
-import "github.com/ferry/ferry/internal/device"
+import (
+	"math"
 
-// termsPerThread is about how many a thread combines before its team does.
-const termsPerThread = 16
+	"github.com/ferry/ferry/internal/device"
+	"github.com/ferry/ferry/internal/device/order"
+)
 
 func init() { implement((*job).reduce) }
 
 func (j *job) reduce(op *device.Reduce) {
 	shape := op.In.Shape
 	out := j.contiguousLike(op.Out)
-	n := device.Count(shape[op.From:op.To])
-	divisor := 1
-	if op.Func == device.Mean {
-		divisor = n
-	}
-	j.fold(op.Func, out, j.contiguous(op.In), n, device.Count(shape[op.To:]), divisor)
+	j.fold(op.Func, out, j.contiguous(op.In), device.Count(shape[op.From:op.To]), device.Count(shape[op.To:]))
 	j.copy(op.Out, out)
 }
 
-// fold reduces a row-major in [outer, n, inner]. Few results with many terms are cut into
-// parts, by shape alone, whose results are folded in turn.
-func (j *job) fold(fn device.Reduction, out, in *device.View, n, inner, divisor int) {
-	const warp, enoughBlocks = 32, 1024
-	results := out.Len()
-	if results == 0 {
-		return
+// mostLanes is how many partial results a sum in lanes has.
+func mostLanes(dtype device.DType) int { return laneBytes / dtype.Compute().Size() }
+
+// lanesFor is the size of the team that sums n terms in lanes. One lane would stand for a plain chain.
+func lanesFor(dtype device.DType, n int) int { return min(mostLanes(dtype), max(2, powerOfTwo(n))) }
+
+// fold reduces a row-major in [outer, n, inner] to a row-major out.
+func (j *job) fold(fn device.Reduction, out, in *device.View, n, inner int) {
+	args := &reduceArgs{out: arrayOf(out), in: arrayOf(in), fn: int64(fn), n: int64(n), inner: divisorOf(inner)}
+	switch {
+	case out.Len() == 0:
+	case fn == device.ArgMax || fn == device.ArgMin:
+		lanes := min(warpLanes, powerOfTwo(n/8))
+		args.tasks, args.group = int64(out.Len()), int64(lanes)
+		launch(j, "locate", in.DType, gridFor(out.Len()*lanes), args)
+	case n == 0:
+		j.fill(out, map[device.Reduction]float64{device.Prod: 1, device.Mean: math.NaN()}[fn])
+	case fn == device.Mean:
+		args.fn, args.terms = int64(device.Sum), int64(n)
+		fallthrough
+	default:
+		j.foldInRounds(args, in.DType.Compute(), out.Len()/inner)
 	}
-	// A team of lanes threads computes one result, and a block has several teams.
-	lanes := min(threads, powerOfTwo(n/termsPerThread))
-	if inner > 1 { // a warp reads neighbouring columns
-		lanes = min(lanes, threads/min(warp, powerOfTwo(inner)))
+}
+
+// foldInRounds folds blocks of rows, and then their results in turn, until one row is left.
+func (j *job) foldInRounds(last *reduceArgs, dtype device.DType, outer int) {
+	defer j.release(len(j.loans))
+	inner := int(last.inner.value)
+	rows := order.FoldRows(inner)
+	for n, in := int(last.n), last.in; ; {
+		blocks := ceilDiv(n, rows)
+		args := *last
+		args.in, args.n, args.rows = in, int64(n), int64(rows)
+		args.blocks, args.tasks = divisorOf(blocks), int64(outer*blocks)
+		if blocks > 1 {
+			args.out, args.terms = arrayOf(j.temporary(dtype, outer, blocks, inner)), 0
+		}
+
+		name, group := "fold", order.FoldGroup(min(n, rows), inner)
+		size := gridFor(outer * blocks * inner)
+		switch {
+		case inner == 1 && dtype.IsFloat() && args.fn == int64(device.Sum):
+			name, group = "sumColumn", lanesFor(dtype, n)
+			size = gridFor(outer * blocks * group)
+		case group > 1:
+			size = gridFor(outer * blocks * group * inner)
+			size.blocks = ceilDiv(outer*blocks, threads/(group*inner))
+		}
+		args.group = int64(group)
+		launch(j, name, dtype, size, &args)
+		if blocks == 1 {
+			return
+		}
+		n, in = blocks, args.out
 	}
-	teams := threads / lanes
-	name := "reduce"
-	parts := max(1, min(n/(2*termsPerThread*lanes), enoughBlocks*teams/results))
-	if fn == device.ArgMax || fn == device.ArgMin {
-		name, parts = "locate", 1
-	}
-	args := &reduceArgs{
-		out: arrayOf(out), in: arrayOf(in), fn: int64(fn),
-		results: int64(results * parts), n: int64(n), inner: int64(inner),
-		parts: int64(parts), span: int64(ceilDiv(n, parts)), lanes: int64(lanes), divisor: float64(divisor),
-	}
-	if parts > 1 {
-		partial := j.temporary(in.DType.Compute(), results*parts)
-		args.out = arrayOf(partial)
-		args.divisor = 1
-		defer j.fold(fn, out, partial, parts, inner, divisor)
-	}
-	launch(j, name, in.DType, ceilDiv(results*parts, teams), args)
 }

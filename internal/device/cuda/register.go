@@ -2,8 +2,11 @@ package cuda
 
 import "github.com/ferry/ferry/internal/device"
 
-// Kind is the number under which this back end registers.
-const Kind device.Kind = 2
+// These are the numbers under which this back end and its exact mode register.
+const (
+	Kind      device.Kind = 2
+	exactKind device.Kind = 4
+)
 
 func init() {
 	device.Register(Kind, device.Driver{
@@ -11,6 +14,7 @@ func init() {
 		Count:        Count,
 		Open:         func(index int, lend device.Lender) (device.Backend, error) { return Open(index, lend) },
 		Asynchronous: true,
+		Exact:        exactKind,
 	})
 }
 

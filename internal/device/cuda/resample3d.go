@@ -21,11 +21,11 @@ func (j *job) resampleVolume(spec *op.ResampleVolumeKernel) {
 	name, count := "resampleVolume", spec.Y.Len()
 	switch spec.Pass {
 	case device.InputGradient:
-		j.copy(spec.Grad, &device.View{})
+		j.fill(spec.Grad, 0)
 		name, count = "resampleVolumeGradient", shape[0]*shape[1]*shape[4]
 	case device.WeightGradient:
 		name, count = "resampleVolumePlacesGradient", spec.Places.Len()/3
 	}
 	args.count = int64(count)
-	launch(j, name, spec.X.DType, blocksFor(count), args)
+	launch(j, name, spec.X.DType, gridFor(count), args)
 }

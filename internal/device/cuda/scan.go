@@ -14,7 +14,7 @@ func (j *job) scan(spec *op.ScanKernel) {
 	shape := spec.In.Shape
 	columns := spec.In.Len() / shape[spec.Axis]
 	out := j.contiguousLike(spec.Out)
-	launch(j, "scan", out.DType, blocksFor(columns), &scanArgs{
+	launch(j, "scan", out.DType, gridFor(columns), &scanArgs{
 		out:     arrayOf(out),
 		in:      arrayOf(j.contiguous(spec.In)),
 		factors: arrayOf(j.contiguous(spec.Factors)),

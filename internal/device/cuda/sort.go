@@ -45,10 +45,10 @@ func (j *job) sort(spec *op.SortKernel) {
 		in: arrayOf(j.contiguous(spec.In)), to: stages[0],
 		rows: int64(rows), n: int64(n), descending: boolToInt(spec.Descending),
 	}
-	launch(j, "sortRuns", spec.In.DType, blocksFor(rows*int(args.to.count)*firstWidth), args)
+	launch(j, "sortRuns", spec.In.DType, gridFor(rows*int(args.to.count)*firstWidth), args)
 	for _, next := range stages[1:] {
 		args.from, args.to = args.to, next
-		launch(j, "mergeRuns", device.Int64, blocksFor(size(args.from)), args)
+		launch(j, "mergeRuns", device.Int64, gridFor(size(args.from)), args)
 	}
 	j.copy(spec.Indices, indices)
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/ferry/ferry/internal/device"
+	"github.com/ferry/ferry/internal/device/order"
 )
 
 func init() { implement((*job).adam) }
@@ -24,45 +25,53 @@ func (j *job) sgd(op *device.SGD) {
 	})
 }
 
+// updatesAtOnce keeps the arguments of a launch short.
+const updatesAtOnce = 256
+
 func (j *job) update(name string, updates []device.Update, args *updateArgs) {
+	const span = 8 * threads // elements for each block
 	for some := range slices.Chunk(updates, updatesAtOnce) {
-		blocks := args.take(some)
-		launch(j, "countSteps", device.Int64, 1, args)
-		launch(j, name, some[0].Grad.DType, blocks, args)
+		list := args.take(some, span)
+		args.launch(j, kernel{"countSteps", device.Int64}, len(some), list)
+		args.launch(j, kernel{name, some[0].Grad.DType}, int(args.pieces)*threads, list)
 	}
 }
 
-// take lists the tensors of one launch, and returns its number of blocks.
-func (a *updateArgs) take(updates []device.Update) (blocks int) {
+// take lists the tensors of one launch, and cuts them into pieces.
+func (a *updateArgs) take(updates []device.Update, span int) []tensorUpdate {
+	a.count, a.span, a.pieces = int64(len(updates)), int64(span), 0
+	list := make([]tensorUpdate, len(updates))
 	for i, u := range updates {
-		a.tensors[i] = tensorUpdate{
-			param: arrayOf(u.Param).address, grad: arrayOf(u.Grad).address, step: arrayOf(u.Step).address,
-			count: int64(u.Grad.Len()), firstBlock: int64(blocks),
+		list[i] = tensorUpdate{
+			param: addressOf(u.Param), grad: addressOf(u.Grad), step: addressOf(u.Step),
+			count: int64(u.Grad.Len()), firstPiece: a.pieces,
 		}
 		for s, slot := range u.Slots {
-			a.tensors[i].slots[s] = arrayOf(slot).address
+			list[i].slots[s] = addressOf(slot)
 		}
-		blocks += ceilDiv(u.Grad.Len(), updateSpan)
+		a.pieces += int64(ceilDiv(u.Grad.Len(), span))
 	}
-	a.count = int64(len(updates))
-	return blocks
+	return list
+}
+
+func (a *updateArgs) launch(j *job, k kernel, workers int, list []tensorUpdate) {
+	j.launch(k, gridFor(workers), bytesOf(a), bytesOfList(list))
 }
 
 func init() { implement((*job).squares) }
 
 func (j *job) squares(op *device.Squares) {
-	out := j.contiguousLike(op.Out)
-	args := &updateArgs{}
+	out, dtype := j.contiguousLike(op.Out), op.In[0].DType
 	all := make([]device.Update, len(op.In))
 	for i, v := range op.In {
 		all[i].Grad = v
 	}
 	for first := 0; first < len(all); first += updatesAtOnce {
-		blocks := args.take(all[first:min(len(all), first+updatesAtOnce)])
-		args.partial = arrayOf(j.temporary(device.Float64, blocks)).address
-		args.out = arrayOf(part(out, first, updatesAtOnce)).address
-		launch(j, "squares", op.In[0].DType, blocks, args)
-		launch(j, "addSquares", device.Float64, int(args.count), args)
+		args := &updateArgs{out: addressOf(narrowed(out, 0, first, updatesAtOnce))}
+		list := args.take(all[first:min(len(all), first+updatesAtOnce)], order.SquaresStretch)
+		args.partial = addressOf(j.temporary(device.Float64, int(args.pieces)))
+		args.launch(j, kernel{"squares", dtype}, int(args.pieces)*mostLanes(dtype), list)
+		args.launch(j, kernel{"addSquares", device.Float64}, len(list), list)
 	}
 	j.copy(op.Out, out)
 }

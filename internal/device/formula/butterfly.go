@@ -2,6 +2,9 @@ package formula
 
 import "math"
 
+// A Butterfly takes a few points of a Fourier transform to as many others, with factors from a table.
+type Butterfly func(x []Phasor, factor func(int) Value) []Phasor
+
 // ButterflyRadices are the numbers of points that the back ends have Twiddled and Scaled for.
 var ButterflyRadices = []int{2, 3, 4, 5, 8}
 

@@ -104,3 +104,17 @@ func (c Correlation) WinogradSlices() int {
 	wanted := min(mostSlices, tiles/tilesPerSlice, mostSums/(c.Depth()*in*out))
 	return min(bands, max(fewestSlices, wanted))
 }
+
+// WinogradFilterTransform is the 16×9 matrix that takes a filter to its terms.
+func WinogradFilterTransform[T float32 | float64](flipped bool) []T {
+	oneAxis := [4][3]T{{1, 0, 0}, {0.5, 0.5, 0.5}, {0.5, -0.5, 0.5}, {0, 0, 1}}
+	both := make([]T, 16*9)
+	for i := range both {
+		term, tap := i/9, i%9
+		if flipped {
+			tap = 8 - tap
+		}
+		both[i] = oneAxis[term/4][tap/3] * oneAxis[term%4][tap%3]
+	}
+	return both
+}

@@ -15,8 +15,6 @@ const butterflyParameters = "(yRe, yIm, xRe, xIm, w []T, n, rows, yStep, xStep, 
 // butterflySlices are named by their side, x or y, and their part.
 var butterflySlices = []string{"yRe", "yIm", "xRe", "xIm"}
 
-type butterflyFormula = func(x []formula.Phasor, factor func(int) formula.Value) []formula.Phasor
-
 // A butterfly is the loop of a kernel.Butterfly.
 type butterfly struct {
 	*loop
@@ -36,7 +34,7 @@ func sideOf(slice string) string { return slice[:1] }
 // emitButterflies writes all of them, and returns the statements that install them in a Set.
 func emitButterflies(t formula.Type, emit func(stem string, b butterfly) string) string {
 	var statements strings.Builder
-	install := func(field, stem string, b butterfly, apply butterflyFormula) {
+	install := func(field, stem string, b butterfly, apply formula.Butterfly) {
 		b.loop = routine{name: stem, body: func(l *loop) {
 			var x []formula.Phasor
 			for j := range b.points {

@@ -96,10 +96,22 @@ var commonTemplates = map[formula.Op]string{
 	formula.OpKeep:         "$a ? $b : 0",
 }
 
+const preamble = generated + "\n#pragma once\n#include \"common.cuh\"\n"
+
+// each applies a function to the quads v[1] to v[4], gives the results to v[0], and returns.
+const each = `
+#define EACH(call)                                                            \
+  _Pragma("unroll") for (int k = 0; k < quad; k++) {                          \
+    [[maybe_unused]] auto x = v[1][k], y = v[2][k], z = v[3][k], w = v[4][k]; \
+    v[0][k] = call;                                                           \
+  }                                                                           \
+  return
+`
+
 // functionsHeader has each function in each of its types, and for each type an evaluate. A function's number
 // there is its place in formula.All.
 func functionsHeader() []byte {
-	out := bytes.NewBufferString(generated)
+	out := bytes.NewBufferString(preamble + each)
 	for _, d := range dialects {
 		var cases strings.Builder
 		for number, f := range formula.All() {
@@ -137,7 +149,12 @@ func (d dialect) function(out *bytes.Buffer, f *formula.Function) {
 	}
 	parameters := d.name + " " + strings.Join(operandNames[:f.Arity()], ", "+d.name+" ")
 	fmt.Fprintf(out, "\n%s %s apply%s(%s) {\n", linkage, d.name, f.Name(), parameters)
+	d.statements(out, graph, operandNames)
+	fmt.Fprintf(out, "  return v%d;\n}\n", graph.Results[0])
+}
 
+// statements gives node i of a graph the variable vi.
+func (d dialect) statements(out *bytes.Buffer, graph *formula.Graph, inputs []string) {
 	var branches []int // the open OpIfs, each of whose variables collects the result
 	line := func(format string, args ...any) {
 		fmt.Fprintf(out, strings.Repeat("  ", 1+len(branches))+format+"\n", args...)
@@ -154,21 +171,18 @@ func (d dialect) function(out *bytes.Buffer, f *formula.Function) {
 			branches = branches[:len(branches)-1]
 			line("}")
 			line("%s v%d = v%d;", d.name, id, result)
+		case node.Op == formula.OpInput:
+			line("%s v%d = %s;", d.name, id, inputs[node.Immediate])
 		case node.Op.IsMask():
 			line("bool v%d = %s;", id, d.expression(node))
 		default:
 			line("%s v%d = %s;", d.name, id, d.expression(node))
 		}
 	}
-	line("return v%d;", graph.Results[0])
-	out.WriteString("}\n")
 }
 
 func (d dialect) expression(node formula.Node) string {
-	switch node.Op {
-	case formula.OpInput:
-		return operandNames[node.Immediate]
-	case formula.OpConst:
+	if node.Op == formula.OpConst {
 		return d.constant(node.Immediate)
 	}
 	template, own := d.templates[node.Op]

@@ -1,4 +1,12 @@
-// Memory access, dtypes, and what the threads of a block do together.
+// Memory access, dtypes and indices.
+//
+// Each .cu file is a module, which NVRTC compiles to PTX and g++ into the stand-in. A kernel takes one struct of
+// arguments, and runs in a one-dimensional grid. No sum uses atomics, so its order depends on shapes alone.
+//
+// Only the modules named tensor_*.cu are free to round as they like. All others are compiled without contraction, and
+// do the CPU's operations in the CPU's order, so they serve exact mode.
+
+#pragma once
 
 using i64 = long long;
 using u64 = unsigned long long;
@@ -7,32 +15,9 @@ using u16 = unsigned short;
 using u8 = unsigned char;
 
 #include "arguments.cuh"
+#include "hardware.cuh"
 
-// The stand-in has its own versions of these.
-#ifndef STAND_IN
-#define KERNEL(name, Args) extern "C" __global__ void __launch_bounds__(threads) name(const __grid_constant__ Args a)
-#define INLINE static __device__ __forceinline__
-#define OUTLINED static __device__ __noinline__
-
-// All access to global memory goes through this.
-template <class T> INLINE T& at(u64 address, i64 i) {
-  T* element = reinterpret_cast<T*>(address) + i;
-  __builtin_assume(__isGlobal(element));
-  return *element;
-}
-
-INLINE float widenFloat16(u16 bits) {
-  float x;
-  asm("cvt.f32.f16 %0, %1;" : "=f"(x) : "h"(bits));
-  return x;
-}
-
-INLINE u16 narrowFloat16(float x) {
-  u16 bits;
-  asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(x));
-  return bits;
-}
-#endif
+#define KERNEL(name, Args) KERNEL_OF(name, Args, threads, 1)
 
 // A kernel's name ends in the dtype that it computes in.
 #define FOR_FLOATS(name, Args)                         \
@@ -47,7 +32,21 @@ template <class T> constexpr bool isFloat = T(0.5) != T(0);
 template <class T> INLINE T lesser(T x, T y) { return x != x || x < y ? x : y; }
 template <class T> INLINE T greater(T x, T y) { return x != x || x > y ? x : y; }
 INLINE float infinity() { return __uint_as_float(0x7f800000); }
+template <class T> INLINE T lowest() { return sizeof(T) == 4 ? T(-0x1.fffffep127) : T(-0x1.fffffffffffffp1023); }
 INLINE i64 ceilDiv(i64 a, i64 b) { return (a + b - 1) / b; }
+
+// fused is x·y + z, rounded once.
+INLINE float fused(float x, float y, float z) { return __fmaf_rn(x, y, z); }
+INLINE double fused(double x, double y, double z) { return __fma_rn(x, y, z); }
+INLINE i64 fused(i64 x, i64 y, i64 z) { return u64(x) * u64(y) + u64(z); }
+
+// truncated gives the least integer for NaN and for a float out of range, as the host's back end does.
+template <class T> INLINE i64 truncated(T x) {
+  return !isFloat<T> || fabs(double(x)) < 0x1p63 ? i64(x) : i64(1ULL << 63);
+}
+
+// following is the list that lies behind a kernel's arguments.
+template <class T, class Args> INLINE const T* following(const Args& a) { return reinterpret_cast<const T*>(&a + 1); }
 
 INLINE float widenBFloat16(u16 bits) { return __uint_as_float(u32(bits) << 16); }
 
@@ -71,8 +70,26 @@ template <class T> INLINE void store(const Array& to, i64 i, T x) {
   else if (to.dtype == DType::BFloat16) at<u16>(to.address, i) = narrowBFloat16(float(x));
   else if (to.dtype == DType::Float16) at<u16>(to.address, i) = narrowFloat16(float(x));
   else if (to.dtype == DType::Float64) at<double>(to.address, i) = double(x);
-  else if (to.dtype == DType::Int64) at<i64>(to.address, i) = i64(x);
-  else at<u8>(to.address, i) = to.dtype == DType::Bool ? x != 0 : u8(i64(x));
+  else if (to.dtype == DType::Int64) at<i64>(to.address, i) = truncated(x);
+  else at<u8>(to.address, i) = to.dtype == DType::Bool ? x != 0 : u8(truncated(x));
+}
+
+// An array that is known to be computed in T has that dtype, or a half if T is float. That takes fewer branches.
+template <class T> INLINE bool isHalf(const Array& array) { return sizeof(T) == 4 && array.dtype != DType::Float32; }
+
+INLINE float widenHalf(u16 bits, i64 dtype) {
+  return dtype == DType::BFloat16 ? widenBFloat16(bits) : widenFloat16(bits);
+}
+
+INLINE u16 narrowHalf(float x, i64 dtype) { return dtype == DType::BFloat16 ? narrowBFloat16(x) : narrowFloat16(x); }
+
+template <class T> INLINE T loadFloat(const Array& from, i64 i) {
+  return isHalf<T>(from) ? widenHalf(at<u16>(from.address, i), from.dtype) : at<T>(from.address, i);
+}
+
+template <class T> INLINE void storeFloat(const Array& to, i64 i, T x) {
+  if (isHalf<T>(to)) at<u16>(to.address, i) = narrowHalf(x, to.dtype);
+  else at<T>(to.address, i) = x;
 }
 
 // A Quad is read or written in one instruction.
@@ -124,12 +141,47 @@ INLINE i64 divMod(i64& index, i64 size) {
   return digit;
 }
 
+// A 64-bit division is a long routine, so hot kernels multiply by what the host has prepared.
+INLINE i64 divide(i64 n, const Divisor& d) { return (__umul64hi(n, d.multiplier) + n) >> d.shift; }
+
+INLINE i64 divMod(i64& index, const Divisor& d) {
+  i64 rest = divide(index, d), digit = index - rest * d.value;
+  index = rest;
+  return digit;
+}
+
+// A Place is where a Walk leads: to an offset, and to a position that says whether an element is there.
+struct alignas(16) Place {
+  i64 offset;
+  u64 position;
+};
+
+INLINE Place operator+(Place p, Place q) { return {p.offset + q.offset, p.position + q.position}; }
+
+INLINE Place placeOf(const Walk& walk, i64 index) {
+  Place place = {0, 0};
+#pragma unroll 1
+  for (int i = 0; i < walk.rank; i++) {
+    const Counter& counter = walk.counters[i];
+    i64 digit = i + 1 < walk.rank ? divMod(index, counter.size) : index;
+    place = place + Place{digit * counter.step, digit * counter.move};
+  }
+  return place;
+}
+
+// noteIndex tells the host of an index that is not below size, and reports whether it is sound.
+INLINE bool noteIndex(u64 fault, i64 index, i64 size) {
+  if (index >= 0 && index < size) return true;
+  at<IndexFault>(fault, 0) = {size + 1, index};
+  return false;
+}
+
 // A Pixel is one element of an image.
 struct Pixel { i64 n, c, h, w; };
 
 // pixelAt counts channels first, as images lie in memory.
 INLINE Pixel pixelAt(const Image& m, i64 i) {
-  i64 c = divMod(i, m.size[1]), w = divMod(i, m.size[3]), h = divMod(i, m.size[2]);
+  i64 c = divMod(i, m.channels), w = divMod(i, m.width), h = divMod(i, m.height);
   return {i, c, h, w};
 }
 
@@ -138,20 +190,3 @@ INLINE i64 offsetOf(const Image& m, Pixel p) {
 }
 template <class T> INLINE T load(const Image& m, Pixel p) { return load<T>(m.data, offsetOf(m, p)); }
 template <class T> INLINE void store(const Image& m, Pixel p, T x) { store(m.data, offsetOf(m, p), x); }
-
-// across combines a value over a team of lanes threads, a power of two, that are step
-// apart, and gives each of them the result. Every thread of the block must call it.
-template <class V, class F> INLINE V across(V value, int lane, int lanes, int step, F combine) {
-  __shared__ V slots[threads];
-  if (lanes == 1) return value;
-  int me = threadIdx.x;
-  slots[me] = value;
-  __syncthreads();
-  for (int half = lanes / 2; half > 0; half /= 2) {
-    if (lane < half) slots[me] = combine(slots[me], slots[me + half * step]);
-    __syncthreads();
-  }
-  value = slots[me - lane * step];
-  __syncthreads();
-  return value;
-}

@@ -1,89 +1,110 @@
-// Fourier transforms along the middle axis of [outer, n, inner]. fourier.go puts these kernels together.
+// Fourier transforms along the middle axis of [outer, n, inner]. ../fourier.go puts these kernels together.
 
-template <class T> struct Complex { T re, im; };
+#include "butterflies.cuh"
+#include "complex.cuh"
 
-// An absent part reads as zero, and is not written.
-template <class T> INLINE Complex<T> loadComplex(const Planes& from, i64 i) {
-  return {from.re.address ? at<T>(from.re.address, i) : T(0), from.im.address ? at<T>(from.im.address, i) : T(0)};
+// A Crossing is one group's inputs and outputs in one column, in a pass that cpu/fft_stockham.go describes.
+struct Crossing { i64 group, from, fromStep, to, toStep; };
+
+INLINE Crossing crossingOf(const FourierPassArgs& a, i64 index) {
+  i64 column = divMod(index, a.columns), group = divMod(index, a.groups), columns = a.columns.value;
+  i64 start = index * a.radix * a.groups.value * columns + column;
+  return {group, start + group * columns, a.groups.value * columns, start + group * a.radix * columns, columns};
 }
 
-template <class T> INLINE void storeComplex(const Planes& to, i64 i, Complex<T> z) {
-  if (to.re.address) at<T>(to.re.address, i) = z.re;
-  if (to.im.address) at<T>(to.im.address, i) = z.im;
-}
-
-// mulAdd is x·y + z. Its fused operations are spelled out, which leaves a compiler no choice of its own.
-template <class T> INLINE Complex<T> mulAdd(Complex<T> x, Complex<T> y, Complex<T> z) {
-  return {fma(-x.im, y.im, fma(x.re, y.re, z.re)), fma(x.im, y.re, fma(x.re, y.im, z.im))};
-}
-
-// fourierRoots fills a table with exp(-2πi·j/n), computed in float64.
-template <class T> INLINE void fourierRoots(const FourierTableArgs& a) {
-  i64 j = globalThread();
-  if (j >= a.count) return;
-  double sine, cosine;
-  sincospi(2 * double(j) / double(a.n), &sine, &cosine);
-  storeComplex<T>(a.table, j, {T(cosine), T(-sine)});
-}
-
-// fourierChirp fills a circular table with exp(πi·j²/n) for -n < j < n, and the rest with zeros.
-template <class T> INLINE void fourierChirp(const FourierTableArgs& a) {
-  i64 i = globalThread();
-  if (i >= a.count) return;
-  i64 j = lesser(i, a.count - i);
-  double sine = 0, cosine = 0;
-  if (j < a.n) sincospi(double(j * j % (2 * a.n)) / double(a.n), &sine, &cosine);
-  storeComplex<T>(a.table, i, {T(cosine), T(sine)});
-}
-
-// fourierPass is a pass of Stockham's algorithm, as cpu/fft_stockham.go describes it. A thread reads the inputs of one
-// butterfly, and sums up to fourierOutputs of its outputs in registers. Adjacent threads read adjacent elements.
-template <class T> INLINE void fourierPass(const FourierPassArgs& a) {
-  i64 outer = globalThread();
-  if (outer >= a.count) return;
-  i64 column = divMod(outer, a.columns);
-  i64 group = divMod(outer, a.groups);
-  int radix = int(a.radix);
-  int first = fourierOutputs * int(divMod(outer, ceilDiv(radix, fourierOutputs)));
-  i64 start = outer * radix * a.groups * a.columns + column;
-  i64 rootStep = a.n / radix;
-
-  Complex<T> sums[fourierOutputs] = {};
+template <class T, int radix> INLINE void butterfly(const FourierPassArgs& a) {
+  Crossing c = crossingOf(a, globalThread());
+  T x[2 * radix];
+#pragma unroll
   for (int j = 0; j < radix; j++) {
-    Complex<T> x = loadComplex<T>(a.x, start + (j * a.groups + group) * a.columns);
-    int power = j * first % radix;
-#pragma unroll
-    for (int k = 0; k < fourierOutputs; k++) {
-      if (first + k < radix) sums[k] = mulAdd(x, loadComplex<T>(a.roots, power * rootStep), sums[k]);
-      power += power + j < radix ? j : j - radix;
-    }
+    Complex<T> z = loadComplex<T>(a.x, c.from + j * c.fromStep);
+    x[2 * j] = z.re, x[2 * j + 1] = z.im;
   }
-
-  i64 twiddleStep = group * (rootStep / a.groups);
+  if (a.groups.value == 1) {
+    T scale = a.scale;
+    scaledButterfly(x, &scale);
+  } else {
+    T twiddles[2 * radix - 2];
 #pragma unroll
-  for (int k = 0; k < fourierOutputs; k++) {
-    if (first + k >= radix) break;
-    Complex<T> y = mulAdd(sums[k], loadComplex<T>(a.roots, (first + k) * twiddleStep), {});
-    storeComplex<T>(a.out, start + (group * radix + first + k) * a.columns, {y.re * T(a.scale), y.im * T(a.scale)});
+    for (int k = 0; k < 2 * radix - 2; k++) twiddles[k] = at<T>(a.factors, c.group * (2 * radix - 2) + k);
+    twiddledButterfly(x, twiddles);
   }
+#pragma unroll
+  for (int k = 0; k < radix; k++) storeComplex<T>(a.out, c.to + k * c.toStep, {x[2 * k], x[2 * k + 1]});
 }
 
-// fourierMultiply multiplies each line by a table or its conjugate, and cuts it or pads it with zeros.
+template <class T> INLINE void butterflyPass(const FourierPassArgs& a) {
+  if (globalThread() >= a.count) return;
+  switch (a.radix) {
+    case 2: return butterfly<T, 2>(a);
+    case 3: return butterfly<T, 3>(a);
+    case 4: return butterfly<T, 4>(a);
+    case 5: return butterfly<T, 5>(a);
+    case 8: return butterfly<T, 8>(a);
+  }
+  __trap();
+}
+
+// matrixPass gives each thread one output, which sums the real parts of its inputs and then the imaginary ones.
+template <class T> INLINE void matrixPass(const FourierPassArgs& a) {
+  i64 k = globalThread(), index = divMod(k, a.count);
+  if (k >= a.radix) return;
+  Crossing c = crossingOf(a, index);
+  i64 side = 2 * a.radix, realRow = (c.group * side + k) * side, imaginaryRow = realRow + a.radix * side;
+  Complex<T> y = {0, 0};
+  for (i64 j = 0; j < side; j++) {
+    u64 plane = j < a.radix ? a.x.re : a.x.im;
+    T x = plane ? at<T>(plane, c.from + (j < a.radix ? j : j - a.radix) * c.fromStep) : T(0);
+    y = {fused(at<T>(a.factors, realRow + j), x, y.re), fused(at<T>(a.factors, imaginaryRow + j), x, y.im)};
+  }
+  T scale = a.scale;
+  if (scale != 1) y = {fused(y.re, scale, T(0)), fused(y.im, scale, T(0))};
+  storeComplex(a.out, c.to + k * c.toStep, y);
+}
+
+// fourierMultiply multiplies each line by the conjugate of a table, and cuts it or pads it with zeros. It writes the
+// line's matrix of so many rows transposed.
 template <class T> INLINE void fourierMultiply(const FourierMultiplyArgs& a) {
   i64 outer = globalThread();
   if (outer >= a.count) return;
-  i64 column = divMod(outer, a.inner);
-  i64 j = divMod(outer, a.outLength);
-  Complex<T> y = {};
+  i64 column = divMod(outer, a.inner), point = divMod(outer, a.outLength);
+  i64 row = divMod(point, a.height), j = row * a.width + point;
+  Complex<T> y = {0, 0};
   if (j < a.xLength) {
-    Complex<T> factor = loadComplex<T>(a.table, j);
-    if (a.conjugate) factor.im = -factor.im;
-    y = mulAdd(loadComplex<T>(a.x, (outer * a.xLength + j) * a.inner + column), factor, y);
+    Complex<T> x = loadComplex<T>(a.x, (outer * a.xLength + j) * a.inner.value + column);
+    y = correlated(y, x, loadComplex<T>(a.table, j));
   }
   storeComplex(a.out, globalThread(), y);
 }
 
-FOR_FLOATS(fourierRoots, FourierTableArgs)
-FOR_FLOATS(fourierChirp, FourierTableArgs)
-FOR_FLOATS(fourierPass, FourierPassArgs)
+// fourierMirror goes between the transform of a real line's pairs and its own, as cpu/fft_real.go describes it. A thread
+// has one frequency and its mirror image.
+template <class T> INLINE void fourierMirror(const FourierMirrorArgs& a) {
+  i64 outer = globalThread();
+  if (outer >= a.count) return;
+  i64 column = divMod(outer, a.inner), k = divMod(outer, a.frequencies);
+  i64 xLength = a.inverse ? a.n + 1 : a.n, outLength = a.inverse ? a.n : a.n + 1;
+  auto read = [&](i64 j) { return loadComplex<T>(a.x, (outer * xLength + j) * a.inner.value + column); };
+  auto write = [&](i64 j, T re, T im) {
+    storeComplex<T>(a.out, (outer * outLength + j) * a.inner.value + column, {re, im});
+  };
+  if (k > 0) {
+    Complex<T> low = read(k), high = read(a.n - k);
+    T x[4] = {low.re, low.im, high.re, high.im}, factors[3];
+    for (int i = 0; i < 3; i++) factors[i] = at<T>(a.factors, 3 * (k - 1) + i);
+    mirroredButterfly(x, factors);
+    write(k, x[0], x[1]);
+    write(a.n - k, x[2], x[3]);
+    return;
+  }
+  T p = read(0).re, q = a.inverse ? read(a.n).re : read(0).im;
+  T sum = p + q, difference = p - q, weight = a.edgeWeight;
+  if (weight != 1) sum = fused(sum, weight, T(0)), difference = fused(difference, weight, T(0));
+  write(0, sum, a.inverse ? difference : 0);
+  if (!a.inverse) write(a.n, difference, 0);
+}
+
+FOR_FLOATS(butterflyPass, FourierPassArgs)
+FOR_FLOATS(matrixPass, FourierPassArgs)
 FOR_FLOATS(fourierMultiply, FourierMultiplyArgs)
+FOR_FLOATS(fourierMirror, FourierMirrorArgs)

@@ -1,10 +1,8 @@
 // Gathers and scatters. An index that is out of range is noted for the host, and moves nothing.
 
-INLINE bool checked(const IndexArgs& a, i64 index) {
-  if (index >= 0 && index < a.size) return true;
-  at<IndexFault>(a.fault, 0) = {a.size + 1, index};
-  return false;
-}
+#include "common.cuh"
+
+INLINE bool checked(const IndexArgs& a, i64 index) { return noteIndex(a.fault, index, a.size); }
 
 template <class T> INLINE void gather(const IndexArgs& a) {
   i64 me = globalThread(), outer = me;

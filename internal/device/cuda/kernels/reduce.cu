@@ -1,41 +1,75 @@
-// Reductions. A team of lanes threads shares the terms of each result.
+// One round of a reduction, as cpu/fold.go describes it. A task is one block of rows of one matrix.
 
-// A Share is one thread's terms: the rows first, first+lanes, … before end, of the column at base.
-struct Share {
-  i64 result, base, first, end;
-  int lane, step;
-};
+#include "functions.cuh"
+#include "lanes.cuh"
 
-// Neighbouring threads read neighbouring elements: along the sum if that is the last axis, else across it.
-INLINE Share shareOf(const ReduceArgs& a) {
-  int lanes = a.lanes, teams = threads / lanes, me = threadIdx.x;
-  bool along = a.inner == 1;
-  int lane = along ? me % lanes : me / teams;
-  i64 result = i64(blockIdx.x) * teams + (along ? me / lanes : me % teams), outer = result;
-  i64 col = divMod(outer, a.inner), start = divMod(outer, a.parts) * a.span;
-  i64 end = result < a.results ? lesser(a.n, start + a.span) : 0;
-  return {result, outer * a.n * a.inner + col, start + lane, end, lane, along ? 1 : teams};
+struct Task { i64 start, rows; };
+
+INLINE Task taskOf(const ReduceArgs& a, i64 task) {
+  if (task >= a.tasks) return {0, 0};
+  i64 row = divMod(task, a.blocks) * a.rows;
+  return {(task * a.n + row) * a.inner.value, lesser(a.rows, a.n - row)};
 }
 
-template <class T, class F> INLINE void fold(const ReduceArgs& a, T total, F combine) {
-  Share s = shareOf(a);
+template <class T> INLINE void finish(const ReduceArgs& a, i64 result, T total) {
+  store(a.out, result, a.terms ? total / T(a.terms) : total);
+}
+
+// sumColumn adds up a single column in lanes.
+template <class T> INLINE void sumColumn(const ReduceArgs& a) {
+  Team team = teamOf(a.tasks, a.group);
+  Task task = taskOf(a, team.item);
+  T total = 0;
+#pragma unroll 8
+  for (i64 row = team.lane; row < task.rows; row += team.lanes) total += loadFloat<T>(a.in, task.start + row);
+  total = teamSum(team, total);
+  if (team.present && team.lane == 0) finish(a, team.item, total);
+}
+
+// foldWith gives a thread one of the group of partial results of one column. A block has as many whole tasks as fit,
+// unless the group is one, and its threads need nothing from each other.
+template <class T, class Read, class Combine>
+INLINE void foldWith(const ReduceArgs& a, T (&partial)[threads], Read read, Combine combine) {
+  int me = threadIdx.x, group = a.group;
+  i64 inner = a.inner.value, index = group == 1 ? globalThread() : me;
+  i64 col = divMod(index, a.inner);
+  int member = 0;
+  if (group > 1) {
+    int tasksEach = threads / (group * int(inner)), own = int(index) / group;
+    member = int(index) % group;
+    index = own < tasksEach ? i64(blockIdx.x) * tasksEach + own : a.tasks;
+  }
+  Task task = taskOf(a, index);
+
+  T total = member < task.rows ? read(task.start + member * inner + col) : T(0);
 #pragma unroll 4
-  for (i64 row = s.first; row < s.end; row += a.lanes) total = combine(total, load<T>(a.in, s.base + row * a.inner));
-  total = across(total, s.lane, a.lanes, s.step, combine);
-  if (s.lane == 0 && s.result < a.results) store(a.out, s.result, total / T(a.divisor));
+  for (i64 row = member + group; row < task.rows; row += group) {
+    total = combine(total, read(task.start + row * inner + col));
+  }
+  for (int left = lesser(i64(group), task.rows); group > 1; group = (group + 1) / 2) {
+    int kept = (left + 1) / 2;
+    if (member >= kept && member < left) partial[me] = total;
+    __syncthreads();
+    if (member + kept < left) total = combine(total, partial[me + kept * inner]);
+    left = kept;
+  }
+  if (member == 0 && task.rows > 0) finish(a, index * inner + col, total);
 }
 
-template <class T> INLINE T finiteMagnitude(T x) { return x - x == 0 ? greater(x, -x) : 0; }
-
-template <class T> INLINE void reduce(const ReduceArgs& a) {
-  T most = isFloat<T> ? T(infinity()) : T(~0ULL >> 1), least = -most - 1;
+template <class T> INLINE void fold(const ReduceArgs& a) {
+  __shared__ T partial[threads];
+  auto element = [&](i64 i) { return load<T>(a.in, i); };
+  auto finiteMagnitude = [&](i64 i) {
+    T x = applyAbs(load<T>(a.in, i));
+    return x - x == 0 ? x : T(0);
+  };
+  auto maximum = [](T x, T y) { return applyMaximum(x, y); };
   switch (a.fn) {
-    case Reduction::Sum:
-    case Reduction::Mean: return fold(a, T(0), [](T x, T y) { return x + y; });
-    case Reduction::Prod: return fold(a, T(1), [](T x, T y) { return x * y; });
-    case Reduction::Max: return fold(a, least, [](T x, T y) { return greater(x, y); });
-    case Reduction::Min: return fold(a, most, [](T x, T y) { return lesser(x, y); });
-    case Reduction::MaxFinite: return fold(a, T(0), [](T x, T y) { return greater(x, finiteMagnitude(y)); });
+    case Reduction::Sum: return foldWith(a, partial, element, [](T x, T y) { return applyAdd(x, y); });
+    case Reduction::Prod: return foldWith(a, partial, element, [](T x, T y) { return applyMul(x, y); });
+    case Reduction::Max: return foldWith(a, partial, element, maximum);
+    case Reduction::Min: return foldWith(a, partial, element, [](T x, T y) { return applyMinimum(x, y); });
+    case Reduction::MaxFinite: return foldWith(a, partial, finiteMagnitude, maximum);
   }
   __trap();
 }
@@ -45,6 +79,7 @@ template <class T> struct Candidate {
   i64 row;  // negative for none
 };
 
+// locate gives each column a team, whose result does not depend on the order.
 template <class T> INLINE void locate(const ReduceArgs& a) {
   bool smallest = a.fn == Reduction::ArgMin;
   auto beats = [=](T x, T y) { return y == y && (x != x || (smallest ? x < y : x > y)); };
@@ -52,14 +87,18 @@ template <class T> INLINE void locate(const ReduceArgs& a) {
     bool second = p.row < 0 || (q.row >= 0 && (beats(q.value, p.value) || (!beats(p.value, q.value) && q.row < p.row)));
     return second ? q : p;
   };
-  Share s = shareOf(a);
+  Team team = teamOf(a.tasks, a.group);
+  i64 matrix = team.item, col = divMod(matrix, a.inner);
   Candidate<T> best = {0, -1};
-  for (i64 row = s.first; row < s.end; row += a.lanes) {
-    best = better(best, {load<T>(a.in, s.base + row * a.inner), row});
+  EACH_TERM(row, team, 0, team.present ? a.n : 0) {
+    best = better(best, {load<T>(a.in, (matrix * a.n + row) * a.inner.value + col), row});
   }
-  best = across(best, s.lane, a.lanes, s.step, better);
-  if (s.lane == 0 && s.result < a.results) store(a.out, s.result, best.row);
+  for (int half = team.lanes / 2; half > 0; half /= 2) {
+    best = better(best, {shuffleXor(best.value, half), shuffleXor(best.row, half)});
+  }
+  if (team.present && team.lane == 0) store(a.out, team.item, best.row);
 }
 
-FOR_NUMBERS(reduce, ReduceArgs)
+FOR_FLOATS(sumColumn, ReduceArgs)
+FOR_NUMBERS(fold, ReduceArgs)
 FOR_NUMBERS(locate, ReduceArgs)

@@ -1,5 +1,7 @@
 // Bilinear resampling and its two gradients.
 
+#include "interpolation.cuh"
+
 // A Cell is the square of pixels around a place, and how far into it the place lies.
 template <class T> struct Cell {
   i64 top, left;
@@ -23,8 +25,6 @@ template <class T> INLINE void corners(T (&x)[4], const ResampleArgs& a, i64 n, 
     x[k] = within(a.x, h, w) ? load<T>(a.x, {n, c, h, w}) : T(0);
   }
 }
-
-template <class T> INLINE T mix(T p, T q, T share) { return p + (q - p) * share; }
 
 template <class T> INLINE void resample(const ResampleArgs& a) {
   if (globalThread() >= a.count) return;
@@ -56,11 +56,12 @@ template <class T> INLINE void resampleImageGradient(const ResampleArgs& a) {
   for (i64 row = 0; row < a.y.size[2]; row++)
     for (i64 col = 0; col < a.y.size[3]; col++) {
       Cell<T> cell = cellAt<T>(a, {n, c, row, col});
+      T g = load<T>(a.y, {n, c, row, col}), lower = g * cell.down;
       for (int k = 0; k < 4; k++) {
         Pixel to = {n, c, cell.top + k / 2, cell.left + k % 2};
         if ((to.h & (a.owners - 1)) != owner || !within(a.x, to.h, to.w)) continue;
-        T share = (k / 2 ? cell.down : 1 - cell.down) * (k % 2 ? cell.right : 1 - cell.right);
-        at<T>(a.grad.data.address, offsetOf(a.grad, to)) += share * load<T>(a.y, {n, c, row, col});
+        T share = (k / 2 ? lower : g - lower) * (k % 2 ? cell.right : 1 - cell.right);
+        at<T>(a.grad.data.address, offsetOf(a.grad, to)) += share;
       }
     }
 }

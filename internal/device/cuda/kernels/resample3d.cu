@@ -1,5 +1,7 @@
 // Trilinear resampling and its two gradients. All arrays are row-major, with the channels last.
 
+#include "interpolation.cuh"
+
 // A Cube is the first of the eight voxels around a place, and how far past it the place lies along each axis.
 template <class T> struct Cube {
   i64 first[3];

@@ -1,8 +1,6 @@
 // Running sums, products and recurrences. A thread takes one column, in the order that the CPU does.
 
-INLINE float fused(float x, float y, float z) { return __fmaf_rn(x, y, z); }
-INLINE double fused(double x, double y, double z) { return __fma_rn(x, y, z); }
-INLINE i64 fused(i64 x, i64 y, i64 z) { return x * y + z; }
+#include "common.cuh"
 
 template <class T> INLINE void scan(const ScanArgs& a) {
   i64 column = globalThread();

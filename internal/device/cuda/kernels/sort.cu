@@ -1,6 +1,8 @@
 // A stable merge sort with a thread for each element, which finds its own place by counting those that come before it.
 // Elements are unsigned keys with the order of their values.
 
+#include "common.cuh"
+
 constexpr u64 keySign = 1ULL << 63;
 
 INLINE u64 keyOf(i64 x) { return u64(x) ^ keySign; }

@@ -9,48 +9,76 @@ struct Block {
   int device;
 };
 
-static std::vector<Block> blocks;
-static std::vector<uint64_t> pinned;
-static int runningDevice;
-static const char* fault;
+inline std::vector<Block> blocks;
+inline std::vector<u64> pinned;
+inline int runningDevice;
+inline const char* fault;
+inline i64 bytesTouched;
 
 constexpr int offsetBits = 36;
-constexpr uint64_t deviceBit = 1ULL << 62;
+constexpr u64 deviceBit = 1ULL << 62;
 
-static uint64_t offsetIn(uint64_t address) { return address & ((1ULL << offsetBits) - 1); }
-static uint64_t numberOf(uint64_t address) { return (address ^ deviceBit) >> offsetBits; }
-static Block& blockAt(uint64_t address) { return blocks[numberOf(address)]; }
+inline u64 offsetIn(u64 address) { return address & ((1ULL << offsetBits) - 1); }
+inline u64 numberOf(u64 address) { return (address ^ deviceBit) >> offsetBits; }
+inline Block& blockAt(u64 address) { return blocks[numberOf(address)]; }
 
-static uint64_t allocate(size_t bytes, int device) {
-  blocks.push_back({static_cast<char*>(memset(malloc(bytes), 0xff, bytes)), bytes, device});
-  return deviceBit | uint64_t(blocks.size() - 1) << offsetBits;
+// New memory is NaN in every float dtype.
+inline u64 allocate(size_t bytes, int device) {
+  constexpr size_t alignment = 64;
+  void* data = aligned_alloc(alignment, (bytes + alignment - 1) / alignment * alignment);
+  blocks.push_back({static_cast<char*>(memset(data, 0xff, bytes)), bytes, device});
+  return deviceBit | u64(blocks.size() - 1) << offsetBits;
 }
 
-static inline const char* problem(uint64_t address, size_t bytes, size_t alignment, int device) {
+inline const char* problem(u64 address, size_t bytes, size_t alignment, int device) {
   if (numberOf(address) >= blocks.size()) return "an address that is not the device's";
   const Block& block = blockAt(address);
   if (!block.data) return "a freed block";
   if (block.device != device && block.device != mapped) return "another device's block";
   if (offsetIn(address) + bytes > block.size) return "an overrun";
-  return address % alignment ? "a misaligned address" : nullptr;
+  return address & (alignment - 1) ? "a misaligned address" : nullptr;
 }
 
 // resolve notes a fault, and then gives harmless memory so that the kernel can end.
-static inline char* resolve(uint64_t address, size_t bytes, size_t alignment) {
+__attribute__((noinline)) inline char* resolve(u64 address, size_t bytes, size_t alignment) {
   alignas(64) static char sink[64];
-  if (const char* found = problem(address, bytes, alignment, runningDevice)) return fault = found, sink;
+  bytesTouched += bytes;
+  if (const char* found = problem(address, bytes, alignment, runningDevice)) {
+    fault = found;
+    return sink;
+  }
   return blockAt(address).data + offsetIn(address);
 }
 
 // pinnedAddress is zero unless the bytes lie in pinned memory.
-static uint64_t pinnedAddress(const char* host, size_t bytes) {
-  for (uint64_t address : pinned) {
+inline u64 pinnedAddress(const char* host, size_t bytes) {
+  for (u64 address : pinned) {
     const Block& block = blockAt(address);
     if (host >= block.data && host + bytes <= block.data + block.size) return address + (host - block.data);
   }
   return 0;
 }
 
-template <class T> static inline T& at(uint64_t address, long long i) {
+template <class T> T& at(u64 address, i64 i) {
   return *reinterpret_cast<T*>(resolve(address + i * sizeof(T), sizeof(T), alignof(T)));
+}
+
+// Dynamic shared memory has the size that the launch has asked for, and starts as NaN in each block. Its most is that
+// of the smallest GPUs that have tensor cores.
+constexpr size_t mostSharedBytes = 99 << 10, unaskedSharedBytes = 48 << 10;
+alignas(64) inline char dynamicShared[2 * mostSharedBytes];
+inline size_t sharedBytes;
+
+template <class T> T& sharedAt(int i) {
+  bool fits = (i + 1) * sizeof(T) <= sharedBytes;
+  if (!fits) fault = "an overrun of shared memory";
+  return reinterpret_cast<T*>(dynamicShared)[fits ? i : 0];
+}
+
+// checkSharedRun is for the 16 bytes that ldmatrix or cp.async takes at once.
+inline bool checkSharedRun(const void* p) {
+  size_t offset = static_cast<const char*>(p) - dynamicShared;
+  bool isSound = offset % 16 == 0 && offset < sharedBytes;
+  if (!isSound) fault = "a bad address in shared memory";
+  return isSound;
 }

@@ -1,0 +1,45 @@
+// What the kernels of attention share: the mask, the causal order and dropout.
+
+#pragma once
+#include "philox.cuh"
+
+// A Matrix is one member of a Stack.
+struct Matrix {
+  Array data;
+  i64 start, rowStep, colStep;
+};
+
+INLINE Matrix matrixOf(const Stack& s, i64 member) {
+  return {s.data, placeOf(s.members, member).offset, s.rowStep, s.colStep};
+}
+
+INLINE i64 offsetOf(const Matrix& m, i64 row, i64 col) { return m.start + row * m.rowStep + col * m.colStep; }
+
+// seenBy is how many keys a query sees, if there is no mask.
+INLINE i64 seenBy(const AttentionArgs& a, i64 query) {
+  return a.causal ? lesser(a.keys, greater(0LL, query + a.diagonal + 1)) : a.keys;
+}
+
+template <class T> INLINE T withMask(T score, const Matrix& mask, i64 query, i64 key) {
+  if (!mask.data.address) return score;
+  i64 offset = offsetOf(mask, query, key);
+  if (mask.data.dtype == DType::Bool) return at<u8>(mask.data.address, offset) ? score : T(-infinity());
+  return score + loadFloat<T>(mask.data, offset);
+}
+
+// Draws finds dropout's numbers, and keeps the last block of them, since neighbouring keys share one.
+struct Draws {
+  i64 block = -1;
+  Quad<float> numbers;
+};
+
+INLINE bool isKept(const AttentionArgs& a, Draws& draws, i64 member, i64 query, i64 key) {
+  i64 position = a.drawSkip + (member * a.queries + query) * a.keys + key;
+  if (position >> 2 != draws.block) {
+    draws.block = position >> 2;
+    draws.numbers = uniformBlock(a.drawKey, a.drawBlock + draws.block);
+  }
+  const float(&x)[4] = draws.numbers.v;
+  float draw = position & 2 ? (position & 1 ? x[3] : x[2]) : (position & 1 ? x[1] : x[0]);
+  return float(a.dropout) <= draw;
+}
