@@ -17,7 +17,8 @@ import (
 func TestTheErrorsOfOtherClouds(t *testing.T) {
 	t.Setenv("AZURE_STORAGE_KEY", "hunter2+key==")
 	const request = "PUT https://account.example/runs/a?sig=hunter2\n-----\n"
-	refused := &url.Error{Op: "Get", URL: "https://account.example/a?sig=hunter2", Err: &net.DNSError{Err: "no such host"}}
+	unresolved := &net.DNSError{Err: "no such host"}
+	refused := &url.Error{Op: "Get", URL: "https://account.example/a?sig=hunter2", Err: unresolved}
 	for failure, kind := range map[error]error{
 		errors.New("googleapi: Error 403: no storage.objects.list access, forbidden"): fs.ErrPermission,
 		errors.New("googleapi: Error 412: conditionNotMet"):                           fs.ErrExist,

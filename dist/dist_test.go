@@ -82,16 +82,22 @@ func near(t *testing.T, want, got, job string) {
 
 func TestRanksMatchOneProcess(t *testing.T) {
 	jobs := []string{"plain", "accumulate", "update", "lbfgs", "new head", "by hand"}
-	want := alone(t, t.TempDir(), 100, jobs...)
+	// Every job has done all that it does by step 45. Ranks that share a core spend most of each step waiting.
+	const long, short = 100, 45
+	want := map[int]string{long: alone(t, t.TempDir(), long, jobs...), short: alone(t, t.TempDir(), short, jobs...)}
 	for name, c := range map[string]struct {
-		launcher func(testing.TB) testkit.Launcher
-		ranks    int
-	}{"Open MPI 2": {testkit.OpenMPI, 2}, "Open MPI 3": {testkit.OpenMPI, 3}, "MPICH 2": {testkit.MPICH, 2}} {
+		launcher     func(testing.TB) testkit.Launcher
+		ranks, steps int
+	}{
+		"Open MPI 2": {testkit.OpenMPI, 2, long},
+		"Open MPI 3": {testkit.OpenMPI, 3, short},
+		"MPICH 2":    {testkit.MPICH, 2, short},
+	} {
 		t.Run(name, func(t *testing.T) {
 			dir := t.TempDir()
-			succeed(t, command(c.launcher(t), c.ranks, dir, 100, append(jobs, "sums")...))
+			succeed(t, command(c.launcher(t), c.ranks, dir, c.steps, append(jobs, "sums")...))
 			for _, job := range jobs {
-				near(t, want, dir, job)
+				near(t, want[c.steps], dir, job)
 			}
 		})
 	}

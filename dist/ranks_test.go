@@ -176,7 +176,10 @@ func byHand(w *dist.World, run *train.Trainer, dir string, steps int) error {
 
 func sums(w *dist.World) error {
 	n, own := float64(w.Size()), float64(w.Rank()+1)
-	counts := []*tensor.Tensor{tensor.Arange(5_000_003), tensor.Arange(6).Reshape(2, 3).T(), tensor.Arange(3), tensor.Arange(0)}
+	const overOneBucket = 2_100_003
+	counts := []*tensor.Tensor{
+		tensor.Arange(overOneBucket), tensor.Arange(6).Reshape(2, 3).T(), tensor.Arange(3), tensor.Arange(0),
+	}
 	var tensors []*tensor.Tensor
 	for i, dtype := range []tensor.DType{tensor.Float64, tensor.BFloat16, tensor.Int64, tensor.Float32} {
 		tensors = append(tensors, counts[i].As(w.Device(), dtype).MulScalar(own))

@@ -1,6 +1,7 @@
 package synth_test
 
 import (
+	"maps"
 	"os"
 	"slices"
 	"testing"
@@ -79,9 +80,13 @@ var syntheses = map[string]func() *synth.Synthesis{
 
 func TestASynthesisGoesOnWhereverItIsPut(t *testing.T) {
 	testkit.EveryPair(t, func(t *testing.T, from, to tensor.Device) {
-		for name, build := range syntheses {
-			for _, dtype := range testkit.Floats {
-				moved, loaded := build(), build()
+		for i, name := range slices.Sorted(maps.Keys(syntheses)) {
+			for j, dtype := range testkit.Floats {
+				// Each synthesis reaches each device in each dtype: half of them from the CPU, and half from elsewhere.
+				if ((i+j)%2 == 0) == (from == tensor.CPU) {
+					continue
+				}
+				moved, loaded := syntheses[name](), syntheses[name]()
 				moved.SnapshotEvery, loaded.SnapshotEvery = 4, 4
 				image := moved.Image()
 				require.NoError(t, moved.To(from, tensor.SameDType))

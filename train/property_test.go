@@ -11,6 +11,7 @@ import (
 
 	"github.com/ferry/ferry/data"
 	"github.com/ferry/ferry/ferrytest"
+	"github.com/ferry/ferry/internal/store/storetest"
 	"github.com/ferry/ferry/internal/testkit"
 	"github.com/ferry/ferry/nn"
 	"github.com/ferry/ferry/optim"
@@ -47,6 +48,14 @@ var (
 	}
 )
 
+// withoutSyncs spares the disk. No power fails in these tests.
+func withoutSyncs(c storetest.Call) error {
+	if c.Op == storetest.Syncing || c.Op == storetest.SyncingFolder {
+		return nil
+	}
+	return c.Make()
+}
+
 // anyRun draws a recipe, and returns what builds a run from it.
 func anyRun(t *rapid.T) func(dir string) *train.Trainer {
 	pick := func(n int, what string) int { return rapid.IntRange(0, n-1).Draw(t, what) }
@@ -66,6 +75,7 @@ func anyRun(t *rapid.T) func(dir string) *train.Trainer {
 			Loss:       func(b data.Batch) *T { return nn.CrossEntropy(model.Forward(b[0]), b[1]) },
 			Accumulate: accumulate, Dir: dir, SaveEvery: saveEvery, LogEvery: 1,
 		}
+		intercept(run, withoutSyncs)
 		if schedule > 0 {
 			run.Scheduler = sched.New(run.Optimizer, anySchedule[schedule])
 		} else if validated {
