@@ -75,7 +75,7 @@ type reader struct {
 
 func (r reader) Read(data []byte) (int, error) {
 	n, err := r.ReadCloser.Read(data)
-	if err == io.EOF { //nolint:errorlint // as in List
+	if err == io.EOF {
 		return n, err
 	}
 	return n, r.driver.explain(err)
