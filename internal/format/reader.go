@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/ferry/ferry/internal/device"
 	"github.com/ferry/ferry/internal/format/checkpoint"
 	"github.com/ferry/ferry/internal/format/filekind"
 	"github.com/ferry/ferry/internal/format/pytorch"
@@ -112,9 +111,5 @@ func (f *File) importTree(root pickle.Value, size int64) (err error) {
 // ReadOrigin reads a file that an earlier release converted from PyTorch's as that file. It is loaded by its names,
 // and has its Origin only for the way back.
 func (f *File) ReadOrigin() error {
-	size := int64(len(f.Origin))
-	for _, a := range f.Arrays {
-		size += int64(device.Count(a.Shape)) * int64(a.DType.Size())
-	}
-	return f.importPickle(f.Origin, size)
+	return f.importPickle(f.Origin, int64(len(f.Origin))+f.StoredBytes())
 }
