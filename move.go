@@ -16,7 +16,7 @@ type Mover interface {
 //
 // Each *tensor.Tensor stays the same pointer. Integers are never cast, wide tensors
 // stay at least float32, and a parameter that becomes a half keeps a master of its
-// earlier width. On an error, which names the tensor, nothing has changed.
+// earlier width, unless it is frozen. On an error, which names the tensor, nothing has changed.
 func To(root any, device tensor.Device, dtype tensor.DType) error {
 	found, err := walk.Walk("To", root, nil)
 	if err != nil {

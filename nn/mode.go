@@ -37,9 +37,12 @@ func setMode(op string, root any, eval bool) {
 
 // Freeze stops gradients from reaching the parameters that root reaches. An optimizer
 // still knows them, and updates them again after Unfreeze.
+//
+// Freeze changes no value. But a frozen parameter that is then cast to a half, or loaded as one, gets no master, and so
+// takes two bytes an element in memory and in a checkpoint.
 func Freeze(root any) { setFrozen("Freeze", root, true) }
 
-// Unfreeze undoes Freeze.
+// Unfreeze undoes Freeze. A half that has no master gets one, from its own values, for its first update.
 func Unfreeze(root any) { setFrozen("Unfreeze", root, false) }
 
 func setFrozen(op string, root any, frozen bool) {

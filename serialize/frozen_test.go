@@ -16,6 +16,7 @@ import (
 	"github.com/ferry/ferry"
 	"github.com/ferry/ferry/ferrytest"
 	"github.com/ferry/ferry/internal/format/checkpoint"
+	"github.com/ferry/ferry/internal/memory"
 	"github.com/ferry/ferry/internal/observe"
 	"github.com/ferry/ferry/internal/state"
 	"github.com/ferry/ferry/internal/testkit"
@@ -105,6 +106,50 @@ func TestFrozenHalvesTakeTheirOwnSizeInAnyOrder(t *testing.T) {
 		prepare(t, model, order, path, ferrytest.Device(t, ferrytest.MemoryLimit(size*11/10)))
 		assert.Equal(t, wanted, output(model), order)
 	}
+}
+
+func TestNothingIsDrawnBeforeItIsRead(t *testing.T) {
+	rng := tensor.NewRNG(1)
+	allocated := allocatedBy(func() {
+		model := []any{
+			nn.NewEmbedding(rng, 1000, 256), nn.NewTransformerBlock(rng, 256, 4), nn.NewLSTM(rng, 256, 256),
+			nn.NewConv2d(rng, 256, 256, 3), nn.NewConvTranspose3d(rng, 64, 64, 3),
+		}
+		require.NoError(t, nn.AddLoRA(rng, model, nn.LoRAConfig{Rank: 1}, "*"))
+		opt := optim.NewAdamW(model, 0.1)
+		require.NoError(t, opt.To(tensor.CPU, tensor.BFloat16))
+		clone, err := ferry.Clone(model)
+		require.NoError(t, err)
+		assert.Contains(t, nn.Summary(clone), "parameters: 2,")
+	})
+	assert.Less(t, allocated, 100e3, "only vectors, and the smallest matrix would take 131 kB")
+}
+
+// The expected values are drawn at once, by the operations that define them.
+func TestFirstWeightsAreThoseOfTheStream(t *testing.T) {
+	rng, twin := tensor.NewRNG(1), tensor.NewRNG(1)
+	linear, embedding, redrawn := nn.NewLinear(rng, 256, 99), nn.NewEmbedding(rng, 3, 5), nn.NewEmbedding(rng, 3, 5)
+	nn.InitNormal(rng, redrawn.Weight, 1, 2)
+	next := rng.Uniform(3)
+	uniform := func(shape ...int) *T { return twin.Uniform(shape...).AddScalar(-0.5).MulScalar(2.0 / 16) }
+	testkit.Near(t, uniform(99, 256), linear.Weight, 0, "the weight")
+	testkit.Near(t, uniform(99), linear.Bias, 0, "the bias")
+	testkit.Near(t, twin.Normal(3, 5), embedding.Weight, 0, "the embedding")
+	twin.Normal(3, 5)
+	testkit.Near(t, twin.Normal(3, 5).MulScalar(2).AddScalar(1), redrawn.Weight, 0, "the second draw")
+	testkit.Near(t, twin.Uniform(3), next, 0, "the stream")
+}
+
+func TestAResumeFindsTheFrozenPartLoadedAndKeepsNoSecondCopy(t *testing.T) {
+	model := frozenIn(t, newStack(1, 2, 8), tensor.BFloat16)
+	path, w := testkit.Saved(t, model), (*memory.Tensor)(ferry.Params(model)[0])
+	before := w.Version()
+	require.NoError(t, serialize.Load(path, model))
+	assert.Equal(t, before, w.Version())
+
+	other := frozenIn(t, newStack(2, 2, 8), tensor.BFloat16)
+	require.NoError(t, serialize.Load(testkit.Saved(t, other), model))
+	testkit.Same(t, other, model)
 }
 
 func TestFrozenHalvesLoadAndThawOnTheStandIn(t *testing.T) {

@@ -28,17 +28,24 @@ func BenchmarkFrozenPeak(b *testing.B) {
 	for _, c := range []struct {
 		name          string
 		layers, width int
+		device        string
 	}{
-		{"200MB", 24, 2048},
-		{"200MB-one-layer", 1, 10000},
-		{"200MB-small-layers", 1520, 256},
-		{"2GB", 60, 4096},
+		{"200MB", 24, 2048, "cpu"},
+		{"200MB-one-layer", 1, 10000, "cpu"},
+		{"200MB-small-layers", 1520, 256, "cpu"},
+		{"2GB", 60, 4096, "cpu"},
+		{"200MB-stand-in", 24, 2048, "cuda"}, // whose memory is the process's too
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			path := testkit.Saved(b, frozenIn(b, newStack(1, c.layers, c.width), tensor.BFloat16))
-			for _, order := range orders {
-				job := fmt.Sprintf("%d %d %q %q", c.layers, c.width, order, path)
-				ratio := measurePeak(b, job) / fileSize(b, path)
+			env, tried := os.Environ(), orders
+			if c.device != "cpu" {
+				// A load that comes before the move leaves the file on the host, as well as on the device.
+				env, tried = testkit.StandInEnv(b), []string{"freeze cast load", "cast freeze load", "cast load freeze"}
+			}
+			for _, order := range tried {
+				job := fmt.Sprintf("%d %d %q %q %q", c.layers, c.width, c.device, order, path)
+				ratio := measurePeak(b, env, job) / fileSize(b, path)
 				b.ReportMetric(ratio, strings.ReplaceAll(order, " ", "-"))
 				require.Less(b, ratio, 1.5, order)
 			}
@@ -46,9 +53,9 @@ func BenchmarkFrozenPeak(b *testing.B) {
 	}
 }
 
-func measurePeak(b *testing.B, job string) (bytes float64) {
+func measurePeak(b *testing.B, env []string, job string) (bytes float64) {
 	child := exec.Command(os.Args[0], "-test.run=^$", "-test.bench=FrozenPeak", "-test.benchtime=1x")
-	child.Env = append(os.Environ(), peakVariable+"="+job)
+	child.Env = append(env, peakVariable+"="+job)
 	out, err := child.CombinedOutput()
 	require.NoError(b, err, "%s", out)
 	_, status, _ := strings.Cut(string(out), "VmHWM:")
@@ -60,13 +67,15 @@ func measurePeak(b *testing.B, job string) (bytes float64) {
 
 func printPeak(b *testing.B, job string) {
 	var layers, width int
-	var order, path string
-	_, err := fmt.Sscanf(job, "%d %d %q %q", &layers, &width, &order, &path)
+	var where, order, path string
+	_, err := fmt.Sscanf(job, "%d %d %q %q %q", &layers, &width, &where, &order, &path)
+	require.NoError(b, err)
+	device, err := tensor.ParseDevice(where)
 	require.NoError(b, err)
 	model := newStack(2, layers, width)
-	prepare(b, model, order, path, tensor.CPU)
+	prepare(b, model, order, path, device)
 
 	const rows = 16
-	model.Forward(tensor.Ones(rows, width).As(tensor.CPU, tensor.BFloat16)).Sum().Item()
+	model.Forward(tensor.Ones(rows, width).As(device, tensor.BFloat16)).Sum().Item()
 	fmt.Print(testkit.Read(b, "/proc/self/status"))
 }

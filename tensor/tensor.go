@@ -50,7 +50,8 @@ func (t *Tensor) DType() DType { return DType(t.made("DType").DType()) }
 
 // To moves t to device and casts it to dtype, in place, with its gradient. Only
 // floats are cast. A parameter that becomes a half keeps a master of its earlier
-// width, so casting back loses nothing. On an error nothing has changed.
+// width, so casting back loses nothing; a frozen one is rounded for good. On an
+// error nothing has changed.
 //
 // Views of t panic when used afterwards, unless ferry.To moved them along. If t is
 // itself a view it gets a copy of its own, and the tensor behind it stays; but a
