@@ -11,8 +11,8 @@ import (
 	"github.com/ferry/ferry/tensor"
 )
 
-// A parameter's first values are a formula of one random number for each element. The stream moves past those numbers at
-// once, but they are drawn only when the parameter is first read, so weights that a file replaces cost nothing.
+// A parameter's first values are a formula of one random number for each element. The stream moves past those numbers
+// at once, but they are drawn only when the parameter is first read, so weights that a file replaces cost nothing.
 
 // A distribution is such a formula.
 type distribution struct {

@@ -9,6 +9,8 @@
 // [Mismatch], and nothing has changed. Options relax that explicitly. [Open] builds the
 // model too, from the config that was saved with it.
 //
+// [SavePEFT] and [LoadPEFT] exchange low-rank adapters with Hugging Face's PEFT.
+//
 // With package bucket, a path may be the URL of an object in S3, Google Cloud Storage or Azure.
 //
 // docs/checkpoints.md describes the file.

@@ -61,7 +61,8 @@ func output(stack *nn.Sequential) []float32 {
 }
 
 var orders = []string{
-	"freeze cast load", "freeze load cast", "cast freeze load", "cast load freeze", "load freeze cast", "load cast freeze",
+	"freeze cast load", "freeze load cast", "cast freeze load",
+	"cast load freeze", "load freeze cast", "load cast freeze",
 }
 
 // prepare freezes, casts and loads a model in the given order.

@@ -34,7 +34,8 @@ func newLlama(seed uint64, vocabulary, width, hidden int) *llama {
 		kvWidth := width / llamaHeads * llamaKVHeads
 		l.SelfAttn.QProj, l.SelfAttn.OProj = linear(width, width), linear(width, width)
 		l.SelfAttn.KProj, l.SelfAttn.VProj = linear(width, kvWidth), linear(width, kvWidth)
-		l.MLP.GateProj, l.MLP.UpProj, l.MLP.DownProj = linear(width, hidden), linear(width, hidden), linear(hidden, width)
+		l.MLP.GateProj, l.MLP.UpProj = linear(width, hidden), linear(width, hidden)
+		l.MLP.DownProj = linear(hidden, width)
 		m.Model.Layers = append(m.Model.Layers, l)
 	}
 	return m

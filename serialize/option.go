@@ -71,8 +71,8 @@ func Skip(names ...string) Option {
 	return Option{"Skip", func(s *settings) { s.Skip = append(s.Skip, names...) }}
 }
 
-// OmitBase has Save leave out the frozen parameters, and keep a digest of each. Load then needs a root that has the same
-// values there already, and refuses any other by name.
+// OmitBase has Save leave out the frozen parameters, and keep a digest of each. Load then needs a root that has the
+// same values there already, and refuses any other by name.
 //
 // Of a trainer, or anything with an optimizer that has made a step, it leaves out only those that were frozen when the
 // run began and have not changed since. train.Trainer has a field of this name for its own checkpoints.

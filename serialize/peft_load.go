@@ -189,7 +189,7 @@ func (l *peftLoad) asPEFTAppliesIt(site adapterSite, part string, array *state.A
 		return array
 	}
 	if !l.config.KnowsOutProjFactor() {
-		slog.Warn("ferry: this adapter is added twice, as PEFT does up to 0.18; check that the file's later PEFT did so too",
+		slog.Warn("ferry: this adapter is added twice, as PEFT does up to 0.18; check that the file's PEFT did too",
 			"layer", site.name, "peft_version", l.config.Version)
 	}
 	scaled := *array
@@ -234,7 +234,8 @@ func (l *peftLoad) checkAdapters(hasAdapters bool) {
 		case !wanted:
 			l.problem(name, "the program has an adapter there, and the file has none")
 		case !site.isAdapted():
-			l.problem(name, "the file has an adapter there, and the program has its own elsewhere; load into a model without any")
+			l.problem(name, "the file has an adapter there, and the program has its own elsewhere; "+
+				"load into a model without any")
 		default:
 			const rounding = 1e-12
 			ours := (*site.adapter).Config

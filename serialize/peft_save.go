@@ -107,8 +107,8 @@ func (e *peftExport) add(op, name string, t *tensor.Tensor) {
 func (e *peftExport) addAttention(op, name string, m *nn.MultiheadAttention) {
 	in, out := m.InProjLoRA, m.OutProj.LoRA
 	zerosLike := func(other *nn.LoRA, weight *tensor.Tensor) *nn.LoRA {
-		rank := other.Config.Rank
-		return &nn.LoRA{A: tensor.Zeros(rank, weight.Size(1)), B: tensor.Zeros(weight.Size(0), rank), Config: other.Config}
+		a, b := tensor.Zeros(other.Config.Rank, weight.Size(1)), tensor.Zeros(weight.Size(0), other.Config.Rank)
+		return &nn.LoRA{A: a, B: b, Config: other.Config}
 	}
 	switch {
 	case in == nil && out == nil:

@@ -36,7 +36,8 @@ func (m *encoder) Forward(ids *T) *T { return m.Head.Forward(m.Block.Forward(m.E
 func peftBase(tb testing.TB, name string) (model nn.Module) {
 	model = newLlama(1, 24, 16, 24)
 	if rng := tensor.NewRNG(1); name == "encoder" {
-		model = &encoder{nn.NewEmbedding(rng, 24, 8), nn.NewTransformerBlock(rng, 8, 2, nn.Hidden(12)), *nn.NewLinear(rng, 8, 3)}
+		block := nn.NewTransformerBlock(rng, 8, 2, nn.Hidden(12))
+		model = &encoder{nn.NewEmbedding(rng, 24, 8), block, *nn.NewLinear(rng, 8, 3)}
 	}
 	require.NoError(tb, serialize.Load(peftFiles+name+".safetensors", model))
 	return model
@@ -131,6 +132,16 @@ func TestAdaptersLoadIntoThoseThatAModelHas(t *testing.T) {
 	}
 }
 
+func TestABaseLoadsUnderItsAdapters(t *testing.T) {
+	rng := tensor.NewRNG(1)
+	model := peftBase(t, "encoder")
+	require.NoError(t, nn.AddLoRA(rng, model, nn.LoRAConfig{Rank: 2, Dropout: 0.1}, "*"))
+	for _, base := range []string{peftFiles + "encoder.safetensors", testkit.Saved(t, peftBase(t, "encoder"))} {
+		require.Error(t, serialize.Load(base, model))
+		require.NoError(t, serialize.Load(base, model, serialize.Skip("*lora.*")))
+	}
+}
+
 func TestRenameLeadsToAndFromPEFTsNames(t *testing.T) {
 	model, dir := &struct{ Net nn.Module }{peftBase(t, "llama")}, t.TempDir()
 	require.ErrorContains(t, serialize.LoadPEFT(peftFiles+"patterns", model), "use serialize.Rename")
@@ -139,8 +150,8 @@ func TestRenameLeadsToAndFromPEFTsNames(t *testing.T) {
 	assert.NotContains(t, trainableNames(model), "net.model.norm.weight")
 	require.NoError(t, serialize.SavePEFT(dir, model, serialize.Rename("net", "")))
 	assert.Contains(t, testkit.Read(t, dir+"/adapter_config.json"), "\"modules_to_save\": [\n    \"lm_head\"\n")
-	testkit.Same(t,
-		testkit.Stored(t, peftFiles+"patterns/adapter_model.safetensors"), testkit.Stored(t, dir+"/adapter_model.safetensors"))
+	const weights = "/adapter_model.safetensors"
+	testkit.Same(t, testkit.Stored(t, peftFiles+"patterns"+weights), testkit.Stored(t, dir+weights))
 }
 
 // edited copies a folder of PEFT's, with one replacement in one file.
@@ -149,7 +160,8 @@ func edited(t *testing.T, folder, file, old, replacement string) string {
 	require.NoError(t, os.CopyFS(dir, os.DirFS(peftFiles+folder)))
 	text := testkit.Read(t, filepath.Join(dir, file))
 	require.Contains(t, text, old)
-	require.NoError(t, os.WriteFile(filepath.Join(dir, file), []byte(strings.Replace(text, old, replacement, 1)), 0o666))
+	text = strings.Replace(text, old, replacement, 1)
+	require.NoError(t, os.WriteFile(filepath.Join(dir, file), []byte(text), 0o666))
 	return dir
 }
 

@@ -26,7 +26,8 @@ func TestAFileWithoutItsBaseIsShownAsOne(t *testing.T) {
 	copied := filepath.Join(dir, "copy.safetensors")
 	expect(t, 0, "convert", path, copied)
 	assert.Equal(t, testkit.Read(t, path), testkit.Read(t, copied))
-	assert.Contains(t, expect(t, 1, "convert", "--weights-only", path, filepath.Join(dir, "weights.pt")), "only digests")
+	refusal := expect(t, 1, "convert", "--weights-only", path, filepath.Join(dir, "weights.pt"))
+	assert.Contains(t, refusal, "only digests")
 }
 
 func TestDiffTellsTwoBasesApart(t *testing.T) {

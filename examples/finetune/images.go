@@ -105,7 +105,7 @@ func list(dir string) (listing, error) {
 		return nil, err
 	}
 	if folder.Classes == nil {
-		return nil, fmt.Errorf("%s has images that are in no class's folder; put each in a folder named for its class", dir)
+		return nil, fmt.Errorf("%s has images that are in no class's folder; give each class one of its name", dir)
 	}
 	l := listing{}
 	for _, path := range folder.Paths {

@@ -7,6 +7,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"maps"
 
 	"github.com/ferry/ferry/data"
 	"github.com/ferry/ferry/examples/internal/program"
@@ -42,15 +43,22 @@ type stages struct {
 
 func (j *job) parse(p *program.Program, args []string) error {
 	p.Trains(200)
-	p.StringVar(&j.weights, "weights", "", "torchvision's resnet18, as a .pth or .safetensors `file` (default: it trains some)")
-	p.StringVar(&j.images, "images", "", "`folder` with one for each class, or with train and val (default: embedded images)")
+	p.StringVar(&j.weights, "weights", "",
+		"torchvision's resnet18, as a .pth or .safetensors `file` (default: it trains some)")
+	p.StringVar(&j.images, "images", "",
+		"`folder` with one for each class, or with train and val (default: embedded images)")
 	p.IntVar(&j.stages.HeadSteps, "head-steps", 0, "`steps` that train only the head (default: half of -steps)")
 	p.IntVar(&j.stages.Size, "size", 224, "`pixels` on each side that the images of -images are brought to")
 	p.IntVar(&j.batch, "batch", 32, "`images` in each step")
 	p.Float64Var(&j.rate, "rate", 3e-3, "the head's learning rate; the body's is a tenth of it")
-	p.Blames["state.head_steps"], p.Blames["state.size"] = "-head-steps or -steps", "-size"
-	p.Blames["data.batch_size"], p.Blames["optimizer.groups"], p.Blames["model."] = "-batch", "-rate", "-weights or -images"
-	p.Blames["validation.every"] = "-steps"
+	maps.Copy(p.Blames, map[string]string{
+		"state.head_steps": "-head-steps or -steps",
+		"state.size":       "-size",
+		"data.batch_size":  "-batch",
+		"optimizer.groups": "-rate",
+		"model.":           "-weights or -images",
+		"validation.every": "-steps",
+	})
 	if err := p.Parse(args); err != nil {
 		return err
 	}

@@ -116,7 +116,9 @@ func TestItTrainsTheHeadAndThenAllOnAFolder(t *testing.T) {
 	result := testkit.Stored(t, dir+"/finetuned.pth")
 	assert.Equal(t, []int{2, 8 * narrow}, result["fc.weight"].Shape())
 	assert.InDelta(t, 4, result["bn1.num_batches_tracked"].Item(), 0)
-	assert.InDelta(t, 0.001, result["conv1.weight"].Sub(base.Conv1.Weight).Abs().Max().Item(), 0.00099, "a little off the file's")
+	moved := result["conv1.weight"].Sub(base.Conv1.Weight).Abs().Max().Item()
+	assert.Positive(t, moved)
+	assert.Less(t, moved, 0.002, "the body began as the file's")
 
 	_, _, err = finetune(dir, append(args, "-weights", writeWeights(t, newResNet(tensor.NewRNG(8), narrow, 2)))...)
 	require.ErrorContains(t, err, "was started with another -")

@@ -1,8 +1,8 @@
 package memory
 
-// Most large models are built only to be given somebody's weights. So a layer's parameter starts lazy: its storage knows
-// where its elements come from, and has no memory for them until they are first read. A load that comes before that
-// replaces them unseen, and a cast hands the source on.
+// Most large models are built only to be given somebody's weights. So a layer's parameter starts lazy: its storage
+// knows where its elements come from, and has no memory for them until they are first read. A load that comes before
+// that replaces them unseen, and a cast hands the source on.
 //
 // No program can tell, but by its memory and time. An initialiser is a pure function, since the constructor has already
 // taken its stretch of the random stream.

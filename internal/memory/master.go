@@ -1,8 +1,8 @@
 package memory
 
 // A parameter that is a half has its values in full in a master, so that small updates are not lost. As long as the
-// halves are those values exactly, the master need not exist: it is made from them when something is to be written to it.
-// So weights that come as halves and are never trained take no more memory than their file does.
+// halves are those values exactly, the master need not exist: it is made from them when something is to be written to
+// it. So weights that come as halves and are never trained take no more memory than their file does.
 
 import (
 	"math"

@@ -1,8 +1,8 @@
 package state
 
 // A run's base is the parameters that its program builds or loads for itself at each start, and that the run never
-// changes. A snapshot may leave them out, and keep their digests. A restoration then leaves them as they are, once it has
-// seen that they are the same.
+// changes. A snapshot may leave them out, and keep their digests. A restoration then leaves them as they are, once it
+// has seen that they are the same.
 //
 // Being frozen is not enough to belong to the base. What a run has trained, and frozen only later, is in no other file.
 // So a run marks its frozen parameters as unwritten when it begins, and those that are still so are its base.

@@ -57,8 +57,8 @@ func (r *restoration) newFill(slot walk.Slot, name string, live *memory.Tensor) 
 func (r *restoration) blankFill(slot walk.Slot, name string) *fill {
 	f := r.newFill(slot, name, nil)
 	if f.array.omitted != nil {
-		r.problem(slot.Name, "%s leaves it out as part of a frozen base, and %s has no tensor there; load that base first%s",
-			r.source, r.destination, r.hint("to go without it", "Skip"))
+		const detail = "%s leaves it out as part of a frozen base, and %s has no tensor there; load that base first%s"
+		r.problem(slot.Name, detail, r.source, r.destination, r.hint("to go without it", "Skip"))
 	}
 	if _, taken := r.matchedBy[name]; !taken {
 		r.matchedBy[name] = slot.Name

@@ -47,8 +47,8 @@ type Config struct {
 // begin. fan_in_fan_out is about the base's layout alone.
 var harmless = strings.Fields(`
 	auto_mapping base_model_name_or_path bias corda_config eva_config exclude_modules fan_in_fan_out inference_mode
-	layers_pattern layers_to_transform megatron_core merge_weights peft_version qalora_group_size revision runtime_config
-	target_modules task_type
+	layers_pattern layers_to_transform megatron_core merge_weights peft_version qalora_group_size revision
+	runtime_config target_modules task_type
 	peft_type r lora_alpha lora_dropout use_rslora rank_pattern alpha_pattern modules_to_save`)
 
 // meanings say what a setting that is not supported would do.
@@ -155,8 +155,8 @@ func Encode(adapters map[string]nn.LoRAConfig, trained []string) ([]byte, error)
 	modules := slices.Sorted(maps.Keys(adapters))
 	usual := adapters[modules[0]]
 	c := Config{
-		Type: "LORA", Rank: usual.Rank, Alpha: usual.Alpha, Dropout: usual.Dropout, RankStabilized: usual.RankStabilized,
-		Trained: trained,
+		Type: "LORA", Rank: usual.Rank, Alpha: usual.Alpha, Dropout: usual.Dropout,
+		RankStabilized: usual.RankStabilized, Trained: trained,
 	}
 	for _, module := range modules {
 		own := adapters[module]

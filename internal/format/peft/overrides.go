@@ -56,7 +56,8 @@ func (all *overrides[T]) UnmarshalJSON(text []byte) error {
 		var err error
 		o.matches, err = regexp.Compile(`^(.*\.)?(` + o.key + `)$`)
 		if err != nil {
-			return fmt.Errorf("%w: the pattern %.60q is no regular expression that Go reads", errors.ErrUnsupported, o.key)
+			return fmt.Errorf("%w: the pattern %.60q is no regular expression that Go reads",
+				errors.ErrUnsupported, o.key)
 		}
 		*all = append(*all, o)
 	}

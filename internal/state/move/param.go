@@ -5,7 +5,8 @@ import (
 	"github.com/ferry/ferry/internal/memory"
 )
 
-// succeedParam stages new storage for a parameter's family, and returns the dtype of the master that it has or would get.
+// succeedParam stages new storage for a parameter's family, and returns the dtype of the master that it has or would
+// get.
 func (s *staging) succeedParam(f *family, to memory.Call, dtype device.DType) (wide device.DType) {
 	old := f.old
 	source := old.Exact()
