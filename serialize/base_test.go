@@ -97,6 +97,12 @@ func TestABaseIsNeverTakenToBeInTheFile(t *testing.T) {
 	assert.Equal(t, []string{"bias", "weight"}, problemNames(t, serialize.Load(path, &all, serialize.Subtree("body"))))
 	require.NoError(t, serialize.Load(path, &all, serialize.Subtree("head")))
 
+	type viewed struct{ Weight, Row *T }
+	w := frozenIn(t, tensor.Param(tensor.Ones(2, 2)), tensor.Float32)
+	withView := savedWithoutBase(t, viewed{w, w.Detach().Select(0, 1)})
+	require.NoError(t, serialize.Load(withView, viewed{w, w.Detach().Select(0, 1)}))
+	assert.Equal(t, []string{"row"}, problemNames(t, serialize.Load(withView, viewed{w, tensor.Zeros(2)})))
+
 	renamed := struct{ Trunk *nn.Linear }{newProbe(2).Body}
 	err := serialize.Load(path, &renamed, serialize.Rename("body", "trunk"), serialize.Skip("head", "turned"))
 	assert.Equal(t, []string{"trunk.weight", "trunk.bias"}, problemNames(t, err))

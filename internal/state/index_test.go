@@ -39,6 +39,10 @@ func FuzzIndex(f *testing.F) {
 	f.Add(index)
 	f.Add([]byte(`{"ties":{"left":"","right":"left.left"},"containers":{"children":{"len":99999999}}}`))
 	f.Add([]byte(`{"views":{"row":{"of":"weight","offset":1,"shape":[2],"strides":[3]}}}`))
+	for _, name := range []string{"tie", "count"} {
+		f.Add([]byte(`{"base":{"` + name + `":{"dtype":"float32","shape":[70],"sha256":{"float32":"0"}}},` +
+			`"views":{"row":{"of":"` + name + `","offset":1,"shape":[2],"strides":[3]}}}`))
+	}
 	fresh := testkit.Bytes(f, &tree{})
 	f.Fuzz(func(t *testing.T, index []byte) {
 		s := &state.Snapshot{Arrays: snapshot.Arrays}

@@ -67,7 +67,7 @@ func (r *restoration) stageTensors() error {
 	var whole, views, ties []*fill
 	for _, f := range r.fills {
 		switch {
-		case f.array.omitted != nil:
+		case f.array.omitted != nil && f.live != nil:
 			f.untouched = true
 			r.staged.Later(func() { f.live.SetFrozen(f.frozen) })
 			r.staged.SetGrad(f.live, nil, device.SameDType)

@@ -128,7 +128,10 @@ func (r *restoration) matchTensor(t *walk.Tensor, names []string, viewsParam boo
 	case viewsParam && !r.Foreign, isParam && !t.IsParam() && t.Owner() != nil:
 		r.problem(t.Name, "%s has a tensor of its own, and %s has a view of a parameter", r.source, r.destination)
 	case f.array.omitted != nil && f.view != nil:
-		// It has its values from the base, which is compared under its own name.
+		// A view has its values from the base, which is compared under its own name.
+		if t.Storage().Param == nil || !t.IsView() {
+			r.refuseView(f)
+		}
 	case f.array.omitted != nil && !f.array.omitted.matches(r.Op, t.Tensor):
 		r.misfit(t.Name, "%s", r.describeOtherBase(t, f.array.omitted))
 	case r.isChangedConstant(t, f) && r.keepsConstant(t.Name):
