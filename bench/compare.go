@@ -98,6 +98,9 @@ func (s session) timeEngines(r *result, v variant) error {
 			r.Absent[t.engine] = warm.Absent
 			continue
 		}
+		if warm.DeviceMiB > 0 {
+			r.DeviceMiB[t.engine] = warm.DeviceMiB
+		}
 		engines, runners = append(engines, t.engine), append(runners, run)
 		if err := s.checkLoss(v, t.engine, runners[0][0].latest.Loss, warm.Loss); err != nil {
 			return err

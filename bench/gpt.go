@@ -10,8 +10,8 @@ func gpt(s site, v variant) (job, error) {
 	return transformer(s, 4, v.number("width"), 4, 128, v.number("batch"), v.dtype())
 }
 
-func gptLarge(s site, _ variant) (job, error) {
-	return transformer(s, 12, 768, 12, 512, 16, tensor.BFloat16)
+func gptLarge(s site, v variant) (job, error) {
+	return transformer(s, 12, 768, 12, v.number("context"), v.number("batch"), tensor.BFloat16)
 }
 
 func transformer(s site, blocks, width, heads, context, batch int, dtype tensor.DType) (job, error) {

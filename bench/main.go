@@ -1,8 +1,9 @@
 // Bench times ferry's workloads, alone or beside its peers. docs/performance.md describes them.
 //
-//	go run ./bench [-torch PYTHON [-compile]] [-jax PYTHON] [-json | -benchstat] [-chart PNG] [-device D]
+//	go run ./bench [-torch PYTHON [-compile] [-graph]] [-jax PYTHON] [-json | -benchstat] [-chart PNG] [-device D]
 //		[WORKLOAD[/KEY=VALUE...] ... | sizes]
 //	go run ./bench [-torch PYTHON] -costs [WORD ...]
+//	go run ./bench -device cuda -kernels WORKLOAD ...
 //	go run ./bench -memory trainer|loop|scope|shapes
 //	go run ./bench -checkpoints
 package main
@@ -29,10 +30,10 @@ func main() {
 // A session is what the flags say about every measurement.
 type session struct {
 	site
-	python, jaxPython  string
-	compile, stepsOnly bool
-	rounds             int
-	period             time.Duration
+	python, jaxPython         string
+	compile, graph, stepsOnly bool
+	rounds                    int
+	period                    time.Duration
 }
 
 func bench(args []string, out io.Writer) (err error) {
@@ -41,9 +42,10 @@ func bench(args []string, out io.Writer) (err error) {
 	asJSON := flags.Bool("json", false, "print one line of JSON for each workload")
 	asBenchstat := flags.Bool("benchstat", false, "print each round as a line for benchstat")
 	chart := flags.String("chart", "", "draw the speed-ups in this PNG `file`")
-	deviceName := flags.String("device", "cpu", "cpu, cuda or cuda:N")
+	deviceName := flags.String("device", "cpu", "cpu, cuda or cuda:N; a GPU's name may end in +exact")
 	flags.StringVar(&s.python, "torch", "", "also time PyTorch, with this `python`, and Gorgonia, alternating")
 	flags.BoolVar(&s.compile, "compile", false, "with -torch, also time torch.compile")
+	flags.BoolVar(&s.graph, "graph", false, "with -torch on a GPU, also time PyTorch's step as one CUDA graph")
 	flags.StringVar(&s.jaxPython, "jax", "", "also time JAX, with this `python`")
 	flags.IntVar(&s.rounds, "rounds", 0, "how often to time each (default: 3 with a peer or -costs, else 1)")
 	flags.DurationVar(&s.period, "time", 2*time.Second, "how long each is timed for")
@@ -52,6 +54,7 @@ func bench(args []string, out io.Writer) (err error) {
 	memory := flags.String("memory", "",
 		"report resident memory over 10,000 steps in this `style`: trainer, loop, scope or shapes")
 	saving := flags.Bool("checkpoints", false, "report how saves hold training up, and how they grow, up to 3 GB")
+	kernels := flags.Bool("kernels", false, "report the time of each kernel on a GPU")
 	profile := flags.String("cpuprofile", "", "write a CPU profile of ferry alone to this `file`")
 	engine := flags.String("engine", "",
 		"measure one workload in this process, as bench has its children do: ferry, gorgonia or floor")
@@ -74,8 +77,8 @@ func bench(args []string, out io.Writer) (err error) {
 	if *chart != "" && s.python == "" {
 		return errors.New("-chart needs -torch")
 	}
-	if s.compile && s.python == "" {
-		return errors.New("-compile needs -torch")
+	if (s.compile || s.graph) && s.python == "" {
+		return errors.New("-compile and -graph need -torch")
 	}
 	if s.rounds < 1 {
 		s.rounds = 1
@@ -109,6 +112,11 @@ func bench(args []string, out io.Writer) (err error) {
 		return reportCheckpoints(out, s.dir)
 	case *memory != "":
 		return reportMemory(out, *memory)
+	case *kernels:
+		for _, v := range chosen {
+			err = errors.Join(err, s.reportKernels(out, v))
+		}
+		return err
 	case *costs:
 		return s.reportCosts(out, flags.Args())
 	}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
 	"io"
 	"os"
 	"strings"
@@ -140,5 +141,24 @@ func TestBenchmarksRunOnStandIn(t *testing.T) {
 	testkit.OnStandIn(t, func(t *testing.T, gpu tensor.Device) {
 		output(t, "-device", gpu.String(), "-time", "0", "tiny", "formula/width=4/batch=2")
 		assert.Positive(t, testkit.Counter(t, "launches"))
+		assert.Regexp(t, `^tiny +\d+ launches +[1-9][\d.]+ µs\n(.*\n)*  adam_float32 +1 launches`, output(t, "-device", "cuda+exact", "-kernels", "tiny"))
 	})
+}
+
+func TestASteadyStepIsOneGraphOnStandIn(t *testing.T) {
+	for _, name := range []string{"mlp/width=32/batch=32", "gpt/width=16/batch=1", "gpt/width=32/batch=1/dtype=bfloat16"} {
+		t.Run(name, func(t *testing.T) {
+			testkit.OnStandIn(t, func(t *testing.T, gpu tensor.Device) {
+				_, j := buildOn(t, gpu, name)
+				for range 6 {
+					for _, counter := range []string{"graphLaunches", "calls"} {
+						testkit.Counter(t, counter, 0)
+					}
+					require.NoError(t, errors.Join(j.run(), gpu.Wait()))
+				}
+				assert.Equal(t, int64(1), testkit.Counter(t, "graphLaunches"))
+				assert.LessOrEqual(t, testkit.Counter(t, "calls"), int64(1+5))
+			}, testkit.WithCuBLAS)
+		})
+	}
 }

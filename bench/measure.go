@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/ferry/ferry/dist"
+	"github.com/ferry/ferry/internal/memory"
 	"github.com/ferry/ferry/tensor"
 )
 
@@ -28,6 +29,8 @@ type measurement struct {
 	// Loss is that after the warm-up's three iterations.
 	Loss    float64 `json:"loss"`
 	PeakMiB float64 `json:"peak_mib"`
+	// DeviceMiB is the most memory of a GPU that its pool has held.
+	DeviceMiB float64 `json:"device_mib,omitempty"`
 	// Absent is why a peer cannot do the workload.
 	Absent string `json:"absent,omitempty"`
 	// firstMS is the time from the start of the process to the end of its first iteration.
@@ -115,6 +118,9 @@ func (s session) serve(in io.Reader, out io.Writer, engine string, v variant) (e
 		return err
 	}
 	var m measurement
+	if s.device != tensor.CPU {
+		m.DeviceMiB = float64(memory.Device(s.device).MostHeld()) / (1 << 20)
+	}
 	if j.loss != nil && !s.stepsOnly {
 		m.Loss = j.loss()
 	}

@@ -28,6 +28,9 @@ func (s session) peers() (all []peer) {
 	if s.compile {
 		all = append(all, peer{"compile", s.python, "torch_bench.py", []string{"--compile"}})
 	}
+	if s.graph {
+		all = append(all, peer{"graph", s.python, "torch_bench.py", []string{"--graph"}})
+	}
 	if s.jaxPython != "" {
 		all = append(all, peer{"jax", s.jaxPython, "jax_bench.py", nil})
 	}
@@ -35,7 +38,9 @@ func (s session) peers() (all []peer) {
 }
 
 // peerTitles are for the table and the chart.
-var peerTitles = map[string]string{"pytorch": "PyTorch", "compile": "torch.compile", "jax": "JAX"}
+var peerTitles = map[string]string{
+	"pytorch": "PyTorch", "compile": "torch.compile", "graph": "CUDA graph", "jax": "JAX",
+}
 
 // unpackPeers puts their scripts in the session's folder.
 func (s session) unpackPeers() error { return os.CopyFS(s.dir, peerScripts) }

@@ -16,6 +16,7 @@ type result struct {
 	MS         float64 `json:"ms"`
 	TorchMS    float64 `json:"torch_ms,omitempty"`
 	CompileMS  float64 `json:"compile_ms,omitempty"`
+	GraphMS    float64 `json:"graph_ms,omitempty"`
 	JAXMS      float64 `json:"jax_ms,omitempty"`
 	GorgoniaMS float64 `json:"gorgonia_ms,omitempty"`
 	// SpeedUps has eager PyTorch's time over ferry's for each round, in rising order.
@@ -25,6 +26,8 @@ type result struct {
 	OverFastest []float64 `json:"speed_ups_over_fastest,omitempty"`
 	// Share is the time of the workload's floor over ferry's.
 	Share float64 `json:"share_of_peak,omitempty"`
+	// DeviceMiB is the most memory of a GPU that each engine's pool has held.
+	DeviceMiB map[string]float64 `json:"device_mib,omitempty"`
 	// Absent has the reason of each peer that was asked for and cannot do the workload.
 	Absent map[string]string `json:"absent,omitempty"`
 
@@ -34,20 +37,22 @@ type result struct {
 
 func newResult(workload string) result {
 	return result{
-		Workload: workload,
-		Absent:   map[string]string{},
-		rounds:   map[string][]float64{},
-		ratios:   map[string][]float64{},
+		Workload:  workload,
+		DeviceMiB: map[string]float64{},
+		Absent:    map[string]string{},
+		rounds:    map[string][]float64{},
+		ratios:    map[string][]float64{},
 	}
 }
 
-var peerEngines = []string{"pytorch", "compile", "jax"}
+var peerEngines = []string{"pytorch", "compile", "graph", "jax"}
 
 // summarise fills in the exported fields from the rounds.
 func (r *result) summarise() {
 	r.MS = median(r.rounds["ferry"])
 	r.TorchMS = median(r.rounds["pytorch"])
 	r.CompileMS = median(r.rounds["compile"])
+	r.GraphMS = median(r.rounds["graph"])
 	r.JAXMS = median(r.rounds["jax"])
 	r.GorgoniaMS = median(r.rounds["gorgonia"])
 	r.Share = median(r.ratios["floor"])
@@ -61,7 +66,9 @@ func (r *result) summarise() {
 }
 
 // hasOtherPeers reports whether any but eager PyTorch was asked for.
-func (r result) hasOtherPeers() bool { return r.CompileMS > 0 || r.JAXMS > 0 || len(r.Absent) > 0 }
+func (r result) hasOtherPeers() bool {
+	return max(r.CompileMS, r.GraphMS, r.JAXMS) > 0 || len(r.Absent) > 0
+}
 
 func (r result) writeJSON(out io.Writer) error {
 	r.MS = math.Round(r.MS*1e4) / 1e4
@@ -86,6 +93,9 @@ func (r result) writeRow(out io.Writer, nameWidth int) error {
 	}
 	if r.hasOtherPeers() && r.Fastest != "" {
 		line += fmt.Sprintf("   fastest %-13s %s", peerTitles[r.Fastest], spread(r.OverFastest))
+	}
+	if r.DeviceMiB["pytorch"] > 0 {
+		line += fmt.Sprintf("   %.0f MiB, PyTorch %.0f", r.DeviceMiB["ferry"], r.DeviceMiB["pytorch"])
 	}
 	if r.Share > 0 {
 		line += fmt.Sprintf("   %3.0f%% of peak", 100*r.Share)
@@ -114,7 +124,7 @@ func (r result) writeBenchstat(out io.Writer) error {
 	begin := func(benchmark, engine string) {
 		fmt.Fprintf(&text, "Benchmark%s/name=%s/engine=%s-%d 1", benchmark, r.Workload, engine, runtime.GOMAXPROCS(0))
 	}
-	for _, engine := range []string{"pytorch", "ferry", "compile", "jax", "gorgonia"} {
+	for _, engine := range []string{"pytorch", "ferry", "compile", "graph", "jax", "gorgonia"} {
 		for _, ms := range r.rounds[engine] {
 			begin("Workload", engine)
 			fmt.Fprintf(&text, " %.0f ns/op\n", ms*1e6)

@@ -30,7 +30,7 @@ var workloads = []workload{
 	{"unet3d", "width=8 batch=1 side=48", unet3d, true},
 	{"decode", "width=768 batch=1 context=128 vocabulary=10000 blocks=12 heads=12 dtype=bfloat16", decode, false},
 	{"texture", "batch=1 side=256", texture, true},
-	{"gpt-large", "", gptLarge, false}, // for GPUs, and of one size
+	{"gpt-large", "batch=16 context=512", gptLarge, false}, // for GPUs
 }
 
 // sizes are the models at other widths, batches and shapes.

@@ -46,8 +46,13 @@ func CrossEntropy(logits, labels *tensor.Tensor, opts ...Option) *tensor.Tensor 
 	checkLabels(op, logits, labels)
 	checkClassWeights(op, logits, s.classWeights)
 
+	// What is computed from the labels alone goes back to the pool with the rest.
+	call := memory.Begin(op, (*memory.Tensor)(logits))
+	if call.Scope() != nil && memory.Begin(op, (*memory.Tensor)(labels)).Scope() == nil {
+		labels = (*tensor.Tensor)(call.Scope().View((*memory.Tensor)(labels), nil))
+	}
 	labels = cast(labels, tensor.Int64)
-	mean := labelMean{memory.Begin(op, (*memory.Tensor)(logits)), logits, labels}
+	mean := labelMean{call, logits, labels}
 	plain := s.classWeights == nil && s.smoothing == 0 && s.reduction == Mean
 	if plain && mean.call.Share() == nil && allCount(labels, s.ignore) {
 		terms := logLikelihood(op, logits, labels, 0)

@@ -40,6 +40,7 @@ class Request:
     threads: int
     seconds: float
     compile: bool
+    graph: bool
     steps_only: bool
 
     def __getitem__(self, key: str) -> int:
@@ -58,8 +59,10 @@ def parse(args: list[str]) -> Request:
     parser.add_argument("--threads", type=int, default=os.cpu_count())
     parser.add_argument("--seconds", type=float, default=2.0)
     parser.add_argument("--compile", action="store_true", help="use torch.compile")
+    parser.add_argument("--graph", action="store_true", help="capture an iteration as one CUDA graph")
     parser.add_argument("--steps-only", action="store_true", help="compute no loss, and try only the first job")
     options = vars(parser.parse_args(args))
+    options["device"] = options["device"].removesuffix("+exact")  # which is ferry's alone
     workload, *pairs = options.pop("workload").split("/")
     return Request(workload, dict(pair.split("=") for pair in pairs), **options)
 
@@ -105,7 +108,7 @@ def warm_up(request: Request, jobs: Iterable[Job]) -> tuple[list[Job], float]:
     return ready, ready[0].loss()
 
 
-def serve(request: Request, jobs: Iterable[Job]) -> None:
+def serve(request: Request, jobs: Iterable[Job], device_mib: Callable[[], float] = lambda: 0) -> None:
     """The jobs are ways to do the same work, and the fastest in each turn counts."""
 
     def answer(**figures: float) -> None:
@@ -120,7 +123,7 @@ def serve(request: Request, jobs: Iterable[Job]) -> None:
         return
     if not math.isfinite(loss):  # JSON has no word for it
         sys.exit(f"the loss is {loss}")
-    answer(loss=loss)
+    answer(loss=loss, device_mib=device_mib())
 
     times: dict[Job, list[float]] = {job: [] for job in ready}
     for _ in sys.stdin:

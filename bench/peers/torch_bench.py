@@ -1,8 +1,9 @@
-"""Times one workload in PyTorch, eager or compiled, as a child of bench.
+"""Times one workload in PyTorch, eager, compiled or as a CUDA graph, as a child of bench.
 
 PyTorch gets its best settings: fused optimizers and, for convolutions, the faster of its two memory formats.
 """
 
+import itertools
 import sys
 from collections.abc import Callable, Iterator
 
@@ -46,6 +47,31 @@ def synchronised(r: Request, job: Job) -> Job:
     return job if r.device == "cpu" else Job(run, job.loss)
 
 
+def graphed(r: Request, job: Job) -> Job:
+    """The last iteration of the warm-up is the graph's first. Those before it are on a stream of their own, as a
+    capture requires."""
+    if r.device == "cpu":
+        raise Absent("a CUDA graph needs a GPU")
+    stream, graph, calls = torch.cuda.Stream(), torch.cuda.CUDAGraph(), itertools.count(1)
+
+    def run() -> None:
+        call = next(calls)
+        if call < child.WARM_UPS:
+            torch.cuda.synchronize(r.device)
+            with torch.cuda.stream(stream):
+                job.run()
+            return
+        if call == child.WARM_UPS:
+            try:
+                with torch.cuda.graph(graph, stream=stream):
+                    job.run()
+            except RuntimeError as error:
+                raise Absent(str(error).strip().splitlines()[0]) from error
+        graph.replay()
+
+    return Job(run, job.loss)
+
+
 def absent_if_refused(job: Job) -> Job:
     """torch.compile says what it cannot do in the first iteration."""
 
@@ -67,8 +93,12 @@ def main(args: list[str]) -> None:
     if r.device != "cpu":  # it slows every call a little
         torch.set_default_device(r.device)
     torch.manual_seed(0)
-    jobs = (synchronised(r, job) for job in WORKLOADS[r.workload](r))
-    child.serve(r, map(absent_if_refused, jobs) if r.compile else jobs)
+    jobs = (synchronised(r, graphed(r, job) if r.graph else job) for job in WORKLOADS[r.workload](r))
+
+    def device_mib() -> float:
+        return 0 if r.device == "cpu" else torch.cuda.max_memory_reserved(r.device) / 2**20
+
+    child.serve(r, map(absent_if_refused, jobs) if r.compile else jobs, device_mib)
 
 
 if __name__ == "__main__":

@@ -33,10 +33,13 @@ def compiled(r: Request, f: Callable[..., T]) -> Callable[..., T]:
 def training(r: Request, loss_of: Callable[[], Tensor], opt: torch.optim.Optimizer) -> Job:
     """torch.compile gets the forward and backward passes. The fused optimizer is one pass over memory as it is."""
     dtype = getattr(torch, r.dtype)
+    for group in opt.param_groups:
+        if r.graph and "capturable" in group:
+            group["capturable"] = True
 
     def mixed() -> Tensor:
         """Autocast is PyTorch's way to compute in a half and keep float32 masters."""
-        with torch.autocast(torch.device(r.device).type, dtype):
+        with torch.autocast(torch.device(r.device).type, dtype, cache_enabled=not r.graph):
             return loss_of()
 
     forward = compiled(r, mixed if dtype.itemsize == 2 else loss_of)

@@ -55,7 +55,7 @@ def gpt(r: Request) -> Iterator[Job]:
 
 
 def gpt_large(r: Request) -> Iterator[Job]:
-    yield transformer(dataclasses.replace(r, settings={"dtype": "bfloat16"}), 12, 768, 12, 512, 16)
+    yield transformer(dataclasses.replace(r, settings={"dtype": "bfloat16"}), 12, 768, 12, r["context"], r["batch"])
 
 
 def lstm(r: Request) -> Iterator[Job]:

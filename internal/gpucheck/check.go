@@ -54,7 +54,10 @@ func (f Family) Check(gpu tensor.Device) error {
 	if err != nil {
 		return err
 	}
-	fast := backend.(*cuda.Backend)
+	fast, isGPU := backend.(*cuda.Backend)
+	if !isGPU {
+		return fmt.Errorf("%w: %s is not a GPU", tensor.ErrNoDevice, gpu)
+	}
 	for _, c := range f.cases {
 		dtypes := c.dtypes
 		if dtypes == nil {

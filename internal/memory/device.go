@@ -177,3 +177,14 @@ func (d Device) Wait() error {
 	}
 	return opened.queue.Wait()
 }
+
+// MostHeld is the most bytes that d's pool has held, or zero if d does not open.
+func (d Device) MostHeld() int {
+	opened, err := open(d)
+	if err != nil {
+		return 0
+	}
+	opened.pool.Lock()
+	defer opened.pool.Unlock()
+	return opened.pool.mostHeld
+}

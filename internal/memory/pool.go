@@ -33,6 +33,8 @@ type anchor struct {
 type block struct {
 	memory device.Memory
 	class  int
+	// home is its bin.
+	home int
 	// serial counts the blocks that the pool has made.
 	serial int
 	lent   bool
@@ -53,9 +55,11 @@ type pool struct {
 	sync.Mutex
 	backend device.Backend
 	blocks  []*block
-	bins    [bits.UintSize * classesPerDoubling]bin
+	// The second half of the bins is for the blocks that are kept apart.
+	bins [2 * binsPerUse]bin
 
 	lentBytes, idleBytes, peakBytes int
+	mostHeld                        int // lent and idle together
 	survivingBytes                  int // lent at the last sweep
 	scannableBytes                  int // what a collection has to read
 	watching                        bool
@@ -73,7 +77,10 @@ const (
 	worthReplacing = 256 << 10
 )
 
-const classesPerDoubling = 16
+const (
+	classesPerDoubling = 16
+	binsPerUse         = bits.UintSize * classesPerDoubling
+)
 
 // sizeClass rounds up to one of the steps in each doubling, and to a cache line.
 func sizeClass(bytes int) int {
@@ -85,6 +92,15 @@ func sizeClass(bytes int) int {
 func binOf(class int) int {
 	length := bits.Len(uint(class))
 	return (length-2)*classesPerDoubling + class>>(length-5)
+}
+
+// binFor keeps small blocks outside a scope apart from the others, if the pool is repeatable. Those come back only when
+// the collector finds them, and would otherwise take the blocks of a loop's next round at random.
+func (p *pool) binFor(class int, slack fit) int {
+	if p.repeatable && slack == tight && class < worthReplacing {
+		return binsPerUse + binOf(class)
+	}
+	return binOf(class)
 }
 
 // A fit is how many size classes larger than it needs a block may be.
@@ -124,7 +140,7 @@ func (p *pool) find(class int, slack fit) (*block, error) {
 	if slack == loose && class >= worthReplacing {
 		p.retireSmaller(class)
 	}
-	return p.grow(class)
+	return p.grow(class, slack)
 }
 
 // retireSmaller frees an idle block whose work a new one of this class can do too.
@@ -156,7 +172,7 @@ func (p *pool) lend(bytes int) (device.Memory, func(), error) {
 
 // reuse returns the smallest idle block that fits, or nil.
 func (p *pool) reuse(class int, slack fit) *block {
-	candidates := p.bins[binOf(class):][:slack+1]
+	candidates := p.bins[p.binFor(class, slack):][:slack+1]
 	for i := range candidates {
 		bin := &candidates[i]
 		last := len(bin.idle) - 1
@@ -174,14 +190,14 @@ func (p *pool) reuse(class int, slack fit) *block {
 
 // grow asks the device for more, and gives up only when everything that is
 // unreachable or idle has been handed back.
-func (p *pool) grow(class int) (*block, error) {
+func (p *pool) grow(class int, slack fit) (*block, error) {
 	if p.idleBytes > 2*p.peakBytes+leastGarbage {
 		p.trim(true)
 	}
 	memory, err := p.backend.Alloc(class)
 	if errors.Is(err, fault.ErrOutOfMemory) {
 		p.collect()
-		if b := p.reuse(class, tight); b != nil {
+		if b := p.reuse(class, slack); b != nil {
 			return b, nil
 		}
 		p.trim(true)
@@ -190,8 +206,9 @@ func (p *pool) grow(class int) (*block, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &block{memory: memory, class: class, serial: p.made}
+	b := &block{memory: memory, class: class, home: p.binFor(class, slack), serial: p.made}
 	p.made++
+	p.mostHeld = max(p.mostHeld, p.lentBytes+p.idleBytes+class)
 	p.blocks = append(p.blocks, b)
 	return b, nil
 }
@@ -236,7 +253,7 @@ func (p *pool) disown(b *block) error {
 }
 
 func (p *pool) shelve(b *block) {
-	home := &p.bins[binOf(b.class)]
+	home := &p.bins[b.home]
 	b.lent, b.owner = false, weak.Pointer[anchor]{}
 	at := len(home.idle)
 	for p.repeatable && at > 0 && home.idle[at-1].serial < b.serial {

@@ -117,7 +117,7 @@ func Run(name, about string, out, notes io.Writer, args []string, run Command) (
 	}
 	p.SetOutput(io.Discard)
 	p.StringVar(&p.Dir, "dir", "", "`folder` for checkpoints and pictures, and to resume from (default: under runs)")
-	p.StringVar(&p.device, "device", "auto", "cpu, cuda, cuda:N or auto")
+	p.StringVar(&p.device, "device", "auto", "cpu, cuda, cuda:N or auto; with +exact a GPU gives the CPU's bits")
 	p.StringVar(&p.dtype, "dtype", "float32", "float32, float64, float16 or bfloat16")
 	p.Uint64Var(&p.Seed, "seed", 1, "seed of all that is random")
 	panicked := tensor.Try(func() { err = run(p, args) })
@@ -205,9 +205,12 @@ func (p *Program) checkFlags() error {
 
 // chooseDevice sets Device from its flag. Under a launcher, "auto" and "cuda" mean this rank's own GPU.
 func (p *Program) chooseDevice() (err error) {
-	name := strings.ToLower(p.device)
+	name, isExact := strings.CutSuffix(strings.ToLower(p.device), "+exact")
 	if p.World.Size() > 1 && (name == "auto" || name == "cuda" && p.World.Device() != tensor.CPU) {
 		p.device = p.World.Device().String()
+		if isExact {
+			p.device += "+exact"
+		}
 	}
 	p.Device, err = tensor.ParseDevice(p.device)
 	if err != nil {

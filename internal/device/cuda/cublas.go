@@ -79,11 +79,13 @@ func (l *blas) start(g *gpu, library dl.Library, name string) error {
 	if result != 0 {
 		return blasError(result)
 	}
-	// These are the sizes that the library's manual recommends.
+	// These are the sizes that the library's manual recommends, unless they are much of the GPU.
 	l.workspace.size = 4 << 20
 	if g.capability >= 90 {
 		l.workspace.size = 32 << 20
 	}
+	_, total := g.memoryInfo()
+	l.workspace.size = min(l.workspace.size, powerOfTwo(total/128))
 	if err := g.allocate(&l.workspace); err != nil {
 		return err
 	}

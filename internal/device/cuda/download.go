@@ -117,9 +117,8 @@ func (g *gpu) DownloadLater(dst []byte, parts []device.Extent) (finish func() er
 	hasRoom := false
 	err = g.locked(func() error {
 		// The next steps must find as much memory as they would have, so most of what is free stays so.
-		var free, total uintptr
-		cu.memoryInfo.Call(uintptr(unsafe.Pointer(&free)), uintptr(unsafe.Pointer(&total)))
-		hasRoom = len(dst) > 0 && uintptr(2*len(dst))+total/16 <= free && g.allocate(snapshot) == nil
+		free, total := g.memoryInfo()
+		hasRoom = len(dst) > 0 && 2*len(dst)+total/16 <= free && g.allocate(snapshot) == nil
 		if !hasRoom {
 			return nil
 		}

@@ -20,7 +20,7 @@ var cu struct {
 	copyToDevice, copyToHost, copyWithin, copyBetween                                 dl.Func
 	canAccessPeer, defaultPool, setPoolAccess                                         dl.Func
 	createStream, waitForStream, streamAwaitEvent                                     dl.Func
-	createEvent, recordEvent, queryEvent, waitForEvent                                dl.Func
+	createEvent, recordEvent, queryEvent, waitForEvent, elapsedTime, destroyEvent     dl.Func
 	loadModule, function, setFunctionAttribute, launch                                dl.Func
 	beginCapture, endCapture, instantiate, launchGraph, destroyGraph, destroyInstance dl.Func
 }
@@ -119,6 +119,8 @@ var Count = sync.OnceValues(func() (int, error) {
 		"cuStreamSynchronize":          &cu.waitForStream,
 		"cuEventCreate":                &cu.createEvent,
 		"cuEventRecord":                &cu.recordEvent,
+		"cuEventElapsedTime":           &cu.elapsedTime,
+		"cuEventDestroy_v2":            &cu.destroyEvent,
 		"cuEventQuery":                 &cu.queryEvent,
 		"cuEventSynchronize":           &cu.waitForEvent,
 		"cuModuleLoadData":             &cu.loadModule,

@@ -40,7 +40,7 @@ var planSeed = maphash.MakeSeed()
 // graphOfQueue is zero unless the plan has come often enough.
 func (g *gpu) graphOfQueue() (instance uintptr) {
 	all := &g.graphs
-	if all.off || len(g.commands) < shortestGraph || g.visitors > 0 {
+	if all.off || len(g.commands) < shortestGraph || g.visitors > 0 || g.stopwatch != nil {
 		return 0
 	}
 	all.name = append(all.name[:0], bytesOf(&g.arena.address)...)

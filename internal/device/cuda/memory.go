@@ -50,6 +50,12 @@ func (g *gpu) allocate(m *block) error {
 	return check(cu.alloc.Call(uintptr(unsafe.Pointer(&m.address)), uintptr(m.size)))
 }
 
+// memoryInfo is zeros if the driver cannot say.
+func (*gpu) memoryInfo() (free, total int) {
+	cu.memoryInfo.Call(uintptr(unsafe.Pointer(&free)), uintptr(unsafe.Pointer(&total)))
+	return free, total
+}
+
 // Free implements device.Backend. It fails only on a GPU that every other call reports as lost.
 func (g *gpu) Free(m device.Memory) {
 	_ = g.locked(func() error {

@@ -37,6 +37,8 @@ type queue struct {
 	hasFreed bool
 	// visitors counts the calls of Enter, during which nothing waits and nothing is captured.
 	visitors int
+	// stopwatch is nil unless the kernels are timed.
+	stopwatch *stopwatch
 	// failure is for good, since work has been lost.
 	failure error
 	// argument and argumentList are what the driver takes for a launch.
@@ -162,25 +164,34 @@ func (g *gpu) submit() error {
 	return g.launchEach()
 }
 
-func (g *gpu) launchEach() error {
+func (g *gpu) launchEach() (err error) {
 	products := g.products
-	g.argumentList = &g.argument
 	for _, c := range g.commands {
-		if c.function == 0 {
-			if err := g.blas.run(&products[0], g.stream); err != nil {
-				return err
+		launch := func() error {
+			if c.function != 0 {
+				return g.launchKernel(c)
 			}
+			product := &products[0]
 			products = products[1:]
-			continue
+			return g.blas.run(product, g.stream)
 		}
-		const noExtras = 0
-		g.argument = g.arena.address + uint64(c.arguments)
-		if err := check(cu.launch.Call(c.function,
-			uintptr(c.blocks), 1, 1,
-			uintptr(c.threads), 1, 1,
-			uintptr(c.sharedBytes), g.stream, uintptr(unsafe.Pointer(&g.argumentList)), noExtras)); err != nil {
+		if g.stopwatch != nil {
+			err = g.stopwatch.around(c.function, g.stream, launch)
+		} else {
+			err = launch()
+		}
+		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (g *gpu) launchKernel(c command) error {
+	const noExtras = 0
+	g.argument, g.argumentList = g.arena.address+uint64(c.arguments), &g.argument
+	return check(cu.launch.Call(c.function,
+		uintptr(c.blocks), 1, 1,
+		uintptr(c.threads), 1, 1,
+		uintptr(c.sharedBytes), g.stream, uintptr(unsafe.Pointer(&g.argumentList)), noExtras))
 }

@@ -5,10 +5,12 @@
 // is checked, new memory is NaN, and queued work runs as late as it can. It cannot check the PTX
 // itself, timing, or how the real cuBLAS behaves.
 
+#include <chrono>
 #include <cstdint>
 #include <cstdio>
 #include <deque>
 #include <functional>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <set>

@@ -20,6 +20,8 @@ struct Stream {
 
 struct Event {
   Context* context;
+  // time is null unless the event is timed.
+  std::shared_ptr<std::chrono::steady_clock::time_point> time;
   Stream* stream = nullptr;
   i64 position = 0;
   bool isCaptured = false;
@@ -93,16 +95,33 @@ API cuStreamSynchronize(Stream* stream) {
   return spoilsCapture(stream) ? CaptureUnsupported : wait(stream, endOf(stream));
 }
 
-API cuEventCreate(Event** event, unsigned) {
+API cuEventCreate(Event** event, unsigned flags) {
   IN_CONTEXT;
+  constexpr unsigned disableTiming = 2;
   *event = new Event{current};
+  if (!(flags & disableTiming)) (*event)->time = std::make_shared<std::chrono::steady_clock::time_point>();
+  return Success;
+}
+
+API cuEventDestroy_v2(Event* event) {
+  IN_CONTEXT;
+  delete event;
+  return Success;
+}
+
+API cuEventElapsedTime(float* ms, Event* start, Event* end) {
+  IN_CONTEXT;
+  if (!start->time || !end->time || !start->stream || !end->stream) return InvalidHandle;
+  if (start->stream->finished < start->position || end->stream->finished < end->position) return NotReady;
+  *ms = std::chrono::duration<float, std::milli>(*end->time - *start->time).count();
   return Success;
 }
 
 API cuEventRecord(Event* event, Stream* stream) {
   IN_CONTEXT;
   if (!event || !isOurs(stream) || event->context != current) return InvalidHandle;
-  *event = {current, stream, endOf(stream), stream->capture.has_value()};
+  if (event->time) enqueue(stream, [time = event->time] { *time = std::chrono::steady_clock::now(); });
+  *event = {current, event->time, stream, endOf(stream), stream->capture.has_value()};
   return Success;
 }
 
