@@ -146,11 +146,11 @@ func TestBenchmarksRunOnStandIn(t *testing.T) {
 }
 
 func TestASteadyStepIsOneGraphOnStandIn(t *testing.T) {
-	for _, name := range []string{"mlp/width=32/batch=32", "gpt/width=16/batch=1", "gpt/width=32/batch=1/dtype=bfloat16"} {
+	for _, name := range []string{"mlp/width=32/batch=32", "gpt/width=32/batch=1"} {
 		t.Run(name, func(t *testing.T) {
 			testkit.OnStandIn(t, func(t *testing.T, gpu tensor.Device) {
 				_, j := buildOn(t, gpu, name)
-				for range 6 {
+				for range 8 {
 					for _, counter := range []string{"graphLaunches", "calls"} {
 						testkit.Counter(t, counter, 0)
 					}

@@ -9,18 +9,17 @@ import (
 	"runtime"
 	"strings"
 	"testing"
-
-	"golang.org/x/sys/cpu"
 )
 
-// CheckDigest runs a built example with AVX2 on one thread, and with the machine's best on three, and
+// CheckDigest runs a built example without AVX-512 on one thread, and with the machine's best on three, and
 // compares its last checkpoint with a SHA-256.
 func CheckDigest(t *testing.T, path, flags, want string) {
 	t.Helper()
-	if runtime.GOARCH != "amd64" || !cpu.X86.HasAVX2 || !cpu.X86.HasFMA {
-		t.Skip("the digest is for amd64 with AVX2")
+	plain := "GOMAXPROCS=1 FERRY_EAGER=1"
+	if runtime.GOARCH == "amd64" {
+		plain += " GODEBUG=cpu.avx512f=off"
 	}
-	for _, env := range []string{"GODEBUG=cpu.avx512f=off GOMAXPROCS=1 FERRY_EAGER=1", "GOMAXPROCS=3"} {
+	for _, env := range []string{plain, "GOMAXPROCS=3"} {
 		dir := t.TempDir()
 		cmd := exec.Command(path, append(strings.Fields(flags), "-device", "cpu", "-dir", dir)...)
 		cmd.Env = append(os.Environ(), strings.Fields(env)...)

@@ -18,6 +18,8 @@ type downloads struct {
 	sync.Mutex
 	stream, drained uintptr
 	slabs           [2]slab
+	// uploadsBefore is the number of the last upload that is ahead of the latest event.
+	uploadsBefore int
 }
 
 // Wait implements device.Backend.
@@ -26,7 +28,7 @@ func (g *gpu) Wait() error {
 	d.Lock()
 	defer d.Unlock()
 	err := g.current(func() error {
-		if err := g.behindQueue(func() error { return check(cu.recordEvent.Call(d.drained, g.stream)) }); err != nil {
+		if err := g.beforeWait(func() error { return check(cu.recordEvent.Call(d.drained, g.stream)) }); err != nil {
 			return err
 		}
 		return g.await(d.drained)
@@ -34,7 +36,7 @@ func (g *gpu) Wait() error {
 	if err != nil {
 		return err
 	}
-	return g.takeFault()
+	return g.afterWait()
 }
 
 // behindQueue has call put something on the stream, after all that has been queued. It needs the context.
@@ -50,6 +52,14 @@ func (g *gpu) behindQueue(call func() error) error {
 	return nil
 }
 
+// beforeWait is behindQueue for what the foreground will wait for.
+func (g *gpu) beforeWait(call func() error) error {
+	return g.behindQueue(func() error {
+		g.foreground.uploadsBefore = g.uploads.count
+		return call()
+	})
+}
+
 func (g *gpu) await(event uintptr) error {
 	if err := check(cu.waitForEvent.Call(event)); err != nil {
 		return g.lost(err)
@@ -57,8 +67,13 @@ func (g *gpu) await(event uintptr) error {
 	return nil
 }
 
-// takeFault reports a kernel's bad index once.
-func (g *gpu) takeFault() error {
+// afterWait starts the uploads' slab afresh if no copy can still read it, and reports a kernel's bad index once.
+func (g *gpu) afterWait() error {
+	g.Lock()
+	if g.uploads.count == g.foreground.uploadsBefore {
+		g.uploads.used = 0
+	}
+	g.Unlock()
 	if bound := atomic.SwapInt64(&g.fault.bound, 0); bound != 0 {
 		return fmt.Errorf("%w: an earlier operation on cuda:%d had the index or label %d, which is not in [0, %d); "+
 			"run on the CPU to see which", fault.ErrIndex, g.index, g.fault.index, bound-1)
@@ -69,12 +84,15 @@ func (g *gpu) takeFault() error {
 // Download implements device.Backend. It waits for its own copies alone, and not for what other goroutines queue
 // behind them.
 func (g *gpu) Download(dst []byte, src device.Memory, offset int) error {
+	if len(dst) == 0 {
+		return nil
+	}
 	g.foreground.Lock()
 	defer g.foreground.Unlock()
-	if err := g.download(&g.foreground, dst, Address(src)+uint64(offset), g.behindQueue); err != nil {
+	if err := g.download(&g.foreground, dst, Address(src)+uint64(offset), g.beforeWait); err != nil {
 		return err
 	}
-	return g.takeFault()
+	return g.afterWait()
 }
 
 // download has the GPU fill one slab while the host empties the other. Each copy is started through submit.

@@ -32,6 +32,8 @@ func (s *slab) pin() error {
 type uploads struct {
 	ring          [8]slab
 	current, used int
+	// count numbers the reservations.
+	count int
 }
 
 // reserve returns pinned memory that no queued copy reads.
@@ -53,6 +55,7 @@ func (u *uploads) reserve(bytes int, stream uintptr) ([]byte, error) {
 		return nil, err
 	}
 	const alignment = 256
+	u.count++
 	pinned := s.data[u.used:][:bytes]
 	u.used += ceilDiv(bytes, alignment) * alignment
 	return pinned, nil
