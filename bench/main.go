@@ -77,8 +77,11 @@ func bench(args []string, out io.Writer) (err error) {
 	if *chart != "" && s.python == "" {
 		return errors.New("-chart needs -torch")
 	}
-	if (s.compile || s.graph) && s.python == "" {
-		return errors.New("-compile and -graph need -torch")
+	if s.compile && s.python == "" {
+		return errors.New("-compile needs -torch")
+	}
+	if s.graph && s.python == "" {
+		return errors.New("-graph needs -torch")
 	}
 	if s.rounds < 1 {
 		s.rounds = 1
