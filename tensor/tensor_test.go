@@ -85,15 +85,20 @@ func TestMistakesPanicWithTheirCause(t *testing.T) {
 }
 
 func TestParsing(t *testing.T) {
-	for text, want := range map[string]tensor.Device{"cpu": tensor.CPU, " CUDA ": tensor.CUDA(0), "cuda:3": tensor.CUDA(3), "auto": tensor.Best()} {
+	for text, want := range map[string]tensor.Device{
+		"cpu": tensor.CPU, " CUDA ": tensor.CUDA(0), "cuda:3": tensor.CUDA(3), "auto": tensor.Best(),
+		"cuda+exact": tensor.CUDA(0).Exact(), "CUDA:1+Exact": tensor.CUDA(1).Exact().Exact(), "cpu+exact": tensor.CPU,
+	} {
 		got, err := tensor.ParseDevice(text)
 		require.NoError(t, err)
 		assert.Equal(t, want, got)
 	}
-	for _, text := range []string{"", "gpu", "cuda:", "cuda:-1", "cuda:1x", "cuda:99999999999"} {
+	for _, text := range []string{"", "gpu", "cuda:", "cuda:-1", "cuda:1x", "cuda:99999999999", "+exact", "cuda+fast", "cuda+exact+exact"} {
 		_, err := tensor.ParseDevice(text)
 		require.ErrorIs(t, err, tensor.ErrNoDevice, text)
 	}
+	assert.Equal(t, tensor.CPU, tensor.CPU.Exact())
+	assert.Equal(t, "cuda:1+exact", tensor.CUDA(1).Exact().String())
 	dtype, err := tensor.ParseDType("BFloat16")
 	require.NoError(t, err)
 	assert.Equal(t, tensor.BFloat16, dtype)

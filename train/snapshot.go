@@ -6,8 +6,12 @@ import "github.com/ferry/ferry/internal/state"
 func (t *Trainer) snapshot() (*state.Snapshot, error) {
 	const op = "Save"
 	snapshot, err := state.Take(op, t)
-	if err != nil || !t.OmitBase {
-		return snapshot, err
+	if err != nil {
+		return nil, err
+	}
+	snapshot.UnifyNaNs()
+	if !t.OmitBase {
+		return snapshot, nil
 	}
 	return snapshot, snapshot.OmitBase(op)
 }

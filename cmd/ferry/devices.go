@@ -81,8 +81,9 @@ func checkFamilies(out io.Writer, gpu tensor.Device) (found error) {
 		found = errFound
 		fmt.Fprintf(out, "%-13s FAILED %s\n", family.Name, printable(err.Error()))
 		works := func(f cuda.Feature) bool { return checkApart(family, withSetting(remedies, f.Setting())) == nil }
-		if at := slices.IndexFunc(family.Features, works); at >= 0 {
-			remedies = withSetting(remedies, family.Features[at].Setting())
+		suspects := family.Suspects()
+		if at := slices.IndexFunc(suspects, works); at >= 0 {
+			remedies = withSetting(remedies, suspects[at].Setting())
 			fmt.Fprintf(out, "%-13s it passes with %s, as the rest are checked\n", "", strings.Join(remedies, " "))
 		} else {
 			fmt.Fprintf(out, "%-13s no setting avoids this; compute such operations on the CPU\n", "")

@@ -8,6 +8,7 @@ package gpucheck
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/ferry/ferry/internal/device/cuda"
 	"github.com/ferry/ferry/internal/fault"
@@ -18,9 +19,20 @@ import (
 // A Family is kernels that do one kind of work.
 type Family struct {
 	Name string
-	// Features are those that the fast path may use for it, the narrowest first.
+	// Features are those that are there for it, the narrowest first.
 	Features []cuda.Feature
 	cases    []testCase
+}
+
+// Suspects are the features that may be to blame if f fails. Any work may be part of a chain or of a graph.
+func (f Family) Suspects() []cuda.Feature {
+	suspects := slices.Clone(f.Features)
+	for _, common := range []cuda.Feature{cuda.Chains, cuda.Graphs} {
+		if !slices.Contains(suspects, common) {
+			suspects = append(suspects, common)
+		}
+	}
+	return suspects
 }
 
 type (

@@ -76,6 +76,9 @@ func freezeLater(arrays []*Array, buffer []byte) (isUnderWay bool, err error) {
 
 // Lend gives use the elements of an array, in its DType. It panics with a *fault.Error.
 func (a *Array) Lend(use func([]byte)) {
+	if asTheyAre := use; a.unifiesNaNs {
+		use = func(data []byte) { asTheyAre(withOneNaN(data, a.DType)) }
+	}
 	switch {
 	case a.Live != nil:
 		a.Live.Read("Save", a.DType, use)

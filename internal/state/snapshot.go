@@ -46,6 +46,8 @@ type Array struct {
 	frozen []byte
 	// arrive, if there is one, returns when the bytes are in frozen.
 	arrive func() error
+	// isBuffer is set for a tensor that is neither a parameter nor wide.
+	isBuffer, unifiesNaNs bool
 	// param is the parameter that Take found the elements in, if any.
 	param *memory.Tensor
 	// omitted is set if there is only a digest of them.
@@ -226,6 +228,7 @@ func (s *Snapshot) takeTensors(op string, tensors []*walk.Tensor) {
 			s.addAs(op, t.Name, t.Exact(), t.WideDType())
 		default:
 			s.add(op, t.Name, t.Tensor)
+			s.Arrays[t.Name].isBuffer = !t.Tag.Has(fields.Wide)
 		}
 	}
 }
