@@ -165,6 +165,39 @@ func TestWhatARunHasChangedIsNoLongerItsBase(t *testing.T) {
 	}
 }
 
+func TestOnlyWhatTheProgramBuildsUnderANameIsItsBase(t *testing.T) {
+	type pair struct{ A, B, Head *nn.Linear }
+	for name, change := range map[string]func(m *pair) error{
+		"swapped": func(m *pair) error {
+			m.A.Weight, m.B.Weight = m.B.Weight, m.A.Weight
+			return nil
+		},
+		"replaced by a clone": func(m *pair) (err error) {
+			m.A, err = ferry.Clone(m.B)
+			return err
+		},
+		"written, and then frozen in another run": func(m *pair) error {
+			m.A.Weight.Assign(tensor.Full(0.1))
+			loss := func(data.Batch) *T { return m.Head.Weight.Sum() }
+			return (&train.Trainer{Model: m, Optimizer: optim.NewSGD(m, 0.1), Loss: loss}).Fit(t.Context(), 1)
+		},
+	} {
+		dir := t.TempDir()
+		fit := func() *pair {
+			rng := tensor.NewRNG(1)
+			m := &pair{nn.NewLinear(rng, 2, 2), nn.NewLinear(rng, 2, 2), nn.NewLinear(rng, 2, 2)}
+			nn.Freeze([]any{m.A, m.B})
+			run := &train.Trainer{Model: m, Optimizer: optim.NewSGD(m.Head, 0.1), Dir: dir, OmitBase: true}
+			run.Loss = func(data.Batch) *T { return m.Head.Weight.Sum() }
+			run.BeforeStep = func() error { return change(m) }
+			require.NoError(t, run.Fit(t.Context(), 1), name)
+			assert.NotContains(t, testkit.Stored(t, run.Checkpoint(1)), "model.b.bias", name)
+			return m
+		}
+		testkit.Same(t, fit(), fit())
+	}
+}
+
 func TestALoopOfYourOwnKeepsWhatItHasTrained(t *testing.T) {
 	m := newProbe(1)
 	opt := optim.NewSGD(m, 0.1)

@@ -6,7 +6,7 @@ package memory
 // Settle puts t on heir, in the same layout and outside any scope. A graph behind t does not survive.
 func (t *Tensor) Settle(heir *Storage) {
 	heir.journal.Store(t.storage.journal.Load())
-	heir.unwritten.Store(t.storage.unwritten.Load())
+	heir.mark.Store(t.storage.mark.Load())
 	t.storage, t.view.Buffer = heir, &heir.Buffer
 	t.scope = nil
 	if t.node != nil && heir.Param == nil {

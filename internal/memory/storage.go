@@ -45,13 +45,13 @@ type Storage struct {
 	gradHome *gradHome
 	// firstRead is when Go code first saw the present values, or zero.
 	firstRead atomic.Uint64
+	// mark is set by MarkUnwritten, and is zero again after the next write.
+	mark atomic.Uint64
 
 	// holds counts what a backward pass still needs the elements for.
 	holds    int32
 	deferred atomic.Bool
-	// unwritten is set by MarkUnwritten, until the next write.
-	unwritten atomic.Bool
-	moved     bool
+	moved    bool
 	// stays is set once the program has read elements that have a recipe, so that they are not evicted any more.
 	stays bool
 }
@@ -187,8 +187,8 @@ func (s *Storage) Written() {
 	s.retain()
 	s.version++
 	s.Origin = nil
-	if s.unwritten.Load() {
-		s.unwritten.Store(false)
+	if s.mark.Load() != 0 {
+		s.mark.Store(0)
 	}
 	if s.firstRead.Load() != 0 {
 		s.firstRead.Store(0)
@@ -228,7 +228,7 @@ func (s *Storage) Clone(op string) *Storage {
 		twin = Beside(op, s).Convert(s.Whole(), s.DType).storage
 	}
 	twin.Origin = s.Origin
-	twin.unwritten.Store(s.unwritten.Load())
+	twin.mark.Store(s.mark.Load())
 	return twin
 }
 

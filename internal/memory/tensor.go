@@ -2,6 +2,7 @@ package memory
 
 import (
 	"slices"
+	"sync/atomic"
 
 	"github.com/ferry/ferry/internal/device"
 	"github.com/ferry/ferry/internal/fault"
@@ -170,11 +171,23 @@ func (t *Tensor) IsBase() bool { return !t.isView && t.Compact() }
 // Free returns t's storage to the pool at once. The caller must be its only user.
 func (t *Tensor) Free() { t.storage.Free() }
 
-// MarkUnwritten makes Unwritten true until t's elements are written to. Moves and casts do not count.
-func (t *Tensor) MarkUnwritten() { t.storage.unwritten.Store(true) }
+// A Mark stands for the values that a tensor had at one time. It follows them through moves, casts and clones, and no
+// other values ever get it. Zero is none.
+type Mark uint64
 
-// Unwritten reports whether t is as it was at MarkUnwritten.
-func (t *Tensor) Unwritten() bool { return t.storage.unwritten.Load() }
+var lastMark atomic.Uint64
+
+// MarkUnwritten gives t a mark, unless it has one, until its elements are written to.
+func (t *Tensor) MarkUnwritten() Mark {
+	t.storage.mark.CompareAndSwap(0, lastMark.Add(1))
+	return Mark(t.storage.mark.Load())
+}
+
+// Unwritten reports whether t is as it was at the last MarkUnwritten.
+func (t *Tensor) Unwritten() bool { return t.storage.mark.Load() != 0 }
+
+// HasMark reports whether t has the values for which MarkUnwritten returned m.
+func (t *Tensor) HasMark(m Mark) bool { return m != 0 && Mark(t.storage.mark.Load()) == m }
 
 // Version grows with each write to t's elements.
 func (t *Tensor) Version() uint64 { return t.storage.version }

@@ -5,7 +5,8 @@ package state
 // has seen that they are the same.
 //
 // Being frozen is not enough to belong to the base. What a run has trained, and frozen only later, is in no other file.
-// So a run marks its frozen parameters as unwritten when it begins, and those that are still so are its base.
+// So a run marks its frozen parameters when it begins, and its base is those names that still have their marks. Another
+// run on the same model has marks of its own, and a parameter that has gone to another name has the wrong one.
 
 import (
 	"cmp"
@@ -91,11 +92,20 @@ func (s *Snapshot) OmitBase(op string) error {
 
 // isAsBuilt reports whether a parameter is as it was before its run began, if it has one.
 func (s *Snapshot) isAsBuilt(name string) bool {
-	frozen, declared := s.Declared[name]
-	if !declared {
+	if _, declared := s.Declared[name]; !declared {
 		return s.Original[name] == nil
 	}
-	return frozen && s.Arrays[name].param.Unwritten()
+	return !s.Arrays[name].ofTheRun
+}
+
+// noteChangesToBase finds the declared parameters that a new start of the program would not build as they are now.
+func (s *Snapshot) noteChangesToBase(declarer declarerAt, d *Declaration) {
+	for name := range d.flags {
+		a := s.Arrays[declarer.target(name)]
+		if a != nil && a.param != nil && !a.param.HasMark(d.base[name]) {
+			a.ofTheRun = true
+		}
+	}
 }
 
 func (s *Snapshot) describe(op, name string) Omitted {
@@ -110,27 +120,35 @@ func (s *Snapshot) describe(op, name string) Omitted {
 }
 
 // markBase begins a run's watch on its frozen parameters.
-func markBase(found *walk.Found) {
+func markBase(found *walk.Found) map[string]memory.Mark {
+	marks := map[string]memory.Mark{}
 	for _, t := range found.Tensors {
 		if t.IsParam() && t.Frozen() {
-			t.MarkUnwritten()
+			marks[t.Name] = t.MarkUnwritten()
 		}
 	}
+	return marks
 }
 
 // adoptBase is markBase for a run that has begun with a load. What it has had to take from a run's file is no base.
-func (r *restoration) adoptBase(p party) {
+func (r *restoration) adoptBase(p party) map[string]memory.Mark {
 	overwritten := map[*memory.Tensor]bool{}
 	for _, f := range r.fills {
 		overwritten[f.live] = r.resumes && !f.untouched
 	}
-	declared := map[string]bool{}
-	p.addFlags(declared, p.declaration.flags)
+	asBuilt := map[string]*memory.Tensor{}
 	for _, t := range r.found.Tensors {
-		if t.IsParam() && declared[t.Name] && !overwritten[t.Tensor] {
-			t.MarkUnwritten()
+		if t.IsParam() && !overwritten[t.Tensor] {
+			asBuilt[t.Name] = t.Tensor
 		}
 	}
+	marks := map[string]memory.Mark{}
+	for name, frozen := range p.declaration.flags {
+		if t := asBuilt[p.target(name)]; frozen && t != nil {
+			marks[name] = t.MarkUnwritten()
+		}
+	}
+	return marks
 }
 
 var errOmitted = errors.New("its elements were left out of the file")

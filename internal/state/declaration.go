@@ -15,6 +15,7 @@ import (
 	"reflect"
 	"strconv"
 
+	"github.com/ferry/ferry/internal/memory"
 	"github.com/ferry/ferry/internal/state/exactjson"
 	"github.com/ferry/ferry/internal/state/fields"
 	"github.com/ferry/ferry/internal/state/walk"
@@ -29,6 +30,8 @@ type Declaration struct {
 	flags map[string]bool
 	// left has the same, from when the run last gave control back to the program.
 	left map[string]bool
+	// base has the mark of each parameter that was frozen, and that the program gave its values.
+	base map[string]memory.Mark
 
 	// The rest is for a Program.
 	outline outline
@@ -60,7 +63,7 @@ func (d *Declaration) Begun() bool { return d.flags != nil }
 func Begin(declarer Declarer, found *walk.Found) {
 	d, _ := declarer.Declaration()
 	*d = declare(declarer, found)
-	markBase(found)
+	d.base = markBase(found)
 	for _, t := range found.Tensors {
 		if _, listed := d.constants[t.Name]; listed {
 			t.MarkUnwritten()
@@ -227,6 +230,7 @@ func (s *Snapshot) recordDeclarations(found *walk.Found) {
 	for _, declarer := range declarersIn(found) {
 		d, _ := declarer.Declaration()
 		declarer.addFlags(s.Declared, d.flags)
+		s.noteChangesToBase(declarer, d)
 		s.SpentSkips = append(s.SpentSkips, d.spentSkips...)
 		if d.outline != nil {
 			s.recordOriginals(declarer, d.outline)

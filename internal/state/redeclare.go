@@ -51,7 +51,7 @@ func (r *restoration) redeclare() {
 		d := p.declaration
 		d.left = nil
 		if !p.begun {
-			r.adoptBase(p)
+			d.base = r.adoptBase(p)
 		}
 		if d.outline != nil {
 			r.adoptCreated(p, &d)

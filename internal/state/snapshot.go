@@ -50,6 +50,8 @@ type Array struct {
 	isBuffer, unifiesNaNs bool
 	// param is the parameter that Take found the elements in, if any.
 	param *memory.Tensor
+	// ofTheRun is set if a run has that parameter, and did not begin with those elements frozen under this name.
+	ofTheRun bool
 	// omitted is set if there is only a digest of them.
 	omitted *Omitted
 }
