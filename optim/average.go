@@ -100,16 +100,28 @@ func (a *Average) Update() (err error) {
 			return fmt.Errorf("the average of %s: %w", name, err)
 		}
 	}
+	var moving []string
+	for name, p := range a.params {
+		if !a.isStill("Update", name, (*memory.Tensor)(p)) {
+			moving = append(moving, name)
+		}
+	}
 	a.updates++
 	a.updated = true
-	for name, p := range a.params {
+	for _, name := range moving {
 		mean := (*memory.Tensor)(a.mean[name])
 		share := a.share(name)
-		values := (*memory.Tensor)(p).Exact()
+		values := (*memory.Tensor)(a.params[name]).Exact()
 		grads.InPlace(mean, device.Mul, mean.View(), &device.View{Value: 1 - share})
 		grads.InPlace(mean, device.MulAdd, values.View(), &device.View{Value: share}, mean.View())
 	}
 	return nil
+}
+
+// isStill reports whether a parameter is frozen, and is its own average. Rounding must not take the two apart, or a
+// frozen base would be changed by CopyTo, and its average could not be left out of checkpoints.
+func (a *Average) isStill(op, name string, param *memory.Tensor) bool {
+	return param.Frozen() && (*memory.Tensor)(a.mean[name]).HasValuesOf(op, param)
 }
 
 // share is the weight of the latest update in a parameter's average.
@@ -138,7 +150,9 @@ func (a *Average) CopyTo(model any) (err error) {
 		}
 	}
 	for _, p := range params {
-		p.Assign(op, (*memory.Tensor)(a.mean[p.Name]))
+		if !a.isStill(op, p.Name, p.Tensor) {
+			p.Assign(op, (*memory.Tensor)(a.mean[p.Name]))
+		}
 	}
 	return nil
 }
@@ -152,6 +166,15 @@ func (averageDelegate) For(owner any) any { return averageInternals{owner.(*Aver
 
 // Sealed implements walk.Sealed.
 func (averageInternals) Sealed() {}
+
+// Averaged implements state.Averager.
+func (a averageInternals) Averaged() map[*memory.Tensor]*memory.Tensor {
+	averaged := map[*memory.Tensor]*memory.Tensor{}
+	for name, mean := range a.mean {
+		averaged[(*memory.Tensor)(mean)] = (*memory.Tensor)(a.params[name])
+	}
+	return averaged
+}
 
 // Rebind follows the parameters that the model has now. It says so if an average that had begun starts afresh.
 func (a averageInternals) Rebind() (notice string) {

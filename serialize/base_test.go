@@ -198,6 +198,37 @@ func TestOnlyWhatTheProgramBuildsUnderANameIsItsBase(t *testing.T) {
 	}
 }
 
+func TestTheAverageOfABaseIsLeftOutWithIt(t *testing.T) {
+	for _, dtype := range []tensor.DType{tensor.Float32, tensor.BFloat16} {
+		fit := func(dir string, until int) (*train.Trainer, *probe) {
+			m := newProbe(1)
+			run := probeRun(t, m, dir, dtype)
+			run.Average = optim.NewEMA(m, 0.7)
+			run.BeforeStep = func() error {
+				if run.Steps() == 4 {
+					nn.Unfreeze(m.Body.Bias)
+				}
+				return nil
+			}
+			require.NoError(t, run.Fit(t.Context(), until))
+			return run, m
+		}
+		unbroken, m := fit(t.TempDir(), 6)
+		assert.NotContains(t, testkit.Stored(t, unbroken.Checkpoint(4)), "average.mean.body.bias")
+		assert.Contains(t, testkit.Stored(t, unbroken.Checkpoint(6)), "average.mean.body.bias")
+
+		dir := t.TempDir()
+		fit(dir, 3)
+		resumed, _ := fit(dir, 6)
+		testkit.Same(t, unbroken, resumed)
+
+		require.NoError(t, unbroken.Average.CopyTo(m))
+		stored := testkit.Stored(t, savedWithoutBase(t, unbroken))
+		assert.NotContains(t, stored, "model.body.weight")
+		assert.NotContains(t, stored, "average.mean.body.weight")
+	}
+}
+
 func TestALoopOfYourOwnKeepsWhatItHasTrained(t *testing.T) {
 	m := newProbe(1)
 	opt := optim.NewSGD(m, 0.1)

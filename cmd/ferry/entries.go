@@ -30,7 +30,11 @@ func describeEntries(s *state.Snapshot) map[string]string {
 		}
 	}
 	for name, o := range s.Base {
-		all[name] = fmt.Sprintf("%s %v, left out, %s", o.DType, o.Shape, o.Digests[o.DType])
+		values := o.Digests[o.DType]
+		if o.Mean {
+			values = "equal to its parameter"
+		}
+		all[name] = fmt.Sprintf("%s %v, left out, %s", o.DType, o.Shape, values)
 	}
 	for name, v := range s.Views {
 		all[name] = cmp.Or(all[name], fmt.Sprint(v.Shape)) + ", view of " + v.Of

@@ -1,6 +1,7 @@
 package memory
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"sync"
 	"sync/atomic"
@@ -17,6 +18,8 @@ type findings struct {
 	version uint64
 
 	finite atomic.Bool
+	// twin are the findings of another storage, from when it was seen to have the same values.
+	twin atomic.Pointer[findings]
 
 	mu          sync.Mutex
 	needsMaster *bool
@@ -57,6 +60,32 @@ func (s *Storage) Digest(op string, dtype device.DType) [sha256.Size]byte {
 	s.Exact().ReadPieces(op, dtype, func(piece []byte) { hash.Write(piece) })
 	known.digests[dtype] = [sha256.Size]byte(hash.Sum(nil))
 	return known.digests[dtype]
+}
+
+// HasValuesOf reports whether t has the bits that other's values have in full, once those are widened to its dtype.
+// Both are all of their storage. If they differ, it usually reads only a few elements.
+func (t *Tensor) HasValuesOf(op string, other *Tensor) bool {
+	s, dtype := t.storage, t.DType()
+	if s.count != other.storage.count || dtype.Size() < other.storage.Exact().DType.Size() {
+		return false
+	}
+	known, twin := s.findings(), other.storage.findings()
+	if known.twin.Load() == twin {
+		return true
+	}
+	const firstPiece = 64
+	left, right := s.Whole(), other.storage.Exact().Whole()
+	same := true
+	for from, to := 0, firstPiece; from < s.count && same; from, to = to, to+pieceLen {
+		to = min(to, s.count)
+		left.Narrow(0, from, to).Read(op, dtype, func(ours []byte) {
+			right.Narrow(0, from, to).Read(op, dtype, func(theirs []byte) { same = bytes.Equal(ours, theirs) })
+		})
+	}
+	if same {
+		known.twin.Store(twin)
+	}
+	return same
 }
 
 // ReadPieces is Read for all of s, a piece at a time.

@@ -29,7 +29,9 @@ type Omitted struct {
 	DType string `json:"dtype"`
 	Shape []int  `json:"shape"`
 	// Digests has one for DType, and one for each narrower dtype that the run might be resumed in.
-	Digests map[string]string `json:"sha256"`
+	Digests map[string]string `json:"sha256,omitempty"`
+	// Mean marks what is no parameter, but the average of one in the base, and equal to it. It has no digest.
+	Mean bool `json:"mean,omitempty"`
 }
 
 // digestBytes of a SHA-256 are kept, since the header may be much of a small checkpoint.
@@ -53,11 +55,11 @@ func (o *Omitted) dtype() device.DType {
 
 func (o *Omitted) isSound() bool {
 	hasShape := fault.Try(func() { memory.Count("", o.Shape) }) == nil
-	return hasShape && o.dtype() != device.SameDType && o.Digests[o.DType] != "" && !o.Grad
+	return hasShape && o.dtype() != device.SameDType && (o.Mean || o.Digests[o.DType] != "") && !o.Grad
 }
 
-// matches compares t's values with those that were left out, in the narrower of the two dtypes.
-func (o *Omitted) matches(op string, t *memory.Tensor) bool {
+// Matches compares t's values with those that were left out, in the narrower of the two dtypes.
+func (o *Omitted) Matches(op string, t *memory.Tensor) bool {
 	dtype := t.Storage().Exact().DType
 	if o.Digests[dtype.String()] == "" {
 		dtype = o.dtype()
@@ -82,12 +84,14 @@ func (s *Snapshot) OmitBase(op string) error {
 		return err
 	}
 	s.Base = map[string]Omitted{}
+	base := map[*memory.Tensor]bool{}
 	for i, name := range names {
+		base[s.Arrays[name].param] = true
 		s.Base[name] = entries[i]
 		delete(s.Params, name)
 		delete(s.Arrays, name)
 	}
-	return nil
+	return s.omitMeans(op, base)
 }
 
 // isAsBuilt reports whether a parameter is as it was before its run began, if it has one.
@@ -164,7 +168,9 @@ func (s *Snapshot) withBaseListed() *Snapshot {
 	maps.Copy(listed.Params, s.Params)
 	refuse := func() (*memory.Tensor, error) { return nil, errOmitted }
 	for name, o := range s.Base {
-		listed.Params[name] = o.Param
+		if !o.Mean {
+			listed.Params[name] = o.Param
+		}
 		listed.Arrays[name] = &Array{DType: o.dtype(), Shape: o.Shape, Fetch: refuse, omitted: &o}
 	}
 	return &listed
@@ -175,8 +181,9 @@ func (r *restoration) digestBase() {
 	var checks []func()
 	for _, t := range r.found.Tensors {
 		a := r.Arrays[r.stored(t.Name)]
-		if a != nil && a.omitted != nil && !r.isExcluded(t.Slot) && slices.Equal(a.Shape, t.Shape()) {
-			checks = append(checks, func() { a.omitted.matches(r.Op, t.Tensor) })
+		hasDigest := a != nil && a.omitted != nil && !a.omitted.Mean
+		if hasDigest && !r.isExcluded(t.Slot) && slices.Equal(a.Shape, t.Shape()) {
+			checks = append(checks, func() { a.omitted.Matches(r.Op, t.Tensor) })
 		}
 	}
 	parallel.For(len(checks), func(i int) {

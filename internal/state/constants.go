@@ -54,7 +54,7 @@ func (r *restoration) tensorDiffers(t *walk.Tensor, array *Array) bool {
 // sameValues compares a tensor with an array of its shape. It allows for the rounding of a cast, either way.
 func (r *restoration) sameValues(t *memory.Tensor, array *Array) (same bool) {
 	if array.omitted != nil {
-		return array.omitted.matches(r.Op, t)
+		return array.omitted.Matches(r.Op, t)
 	}
 	stored, err := array.Fetch()
 	if err != nil {

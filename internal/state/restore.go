@@ -92,6 +92,8 @@ type attempt struct {
 	// occupied has every prefix under which something is stored, and held the same for the destination.
 	occupied, held map[string]bool
 	tensorNames    map[*memory.Tensor]string
+	// averaged leads from each mean in the destination to its parameter.
+	averaged map[*memory.Tensor]*memory.Tensor
 
 	// changed has the config and flags that the program overrides.
 	changed map[string]bool

@@ -23,6 +23,8 @@ type Snapshot struct {
 	Index
 	// Metadata is that of a safetensors header. Writing keeps what other programs have put there.
 	Metadata map[string]string
+	// averaged leads from each mean that Take found to its parameter.
+	averaged map[*memory.Tensor]*memory.Tensor
 }
 
 // NewForeign returns an empty snapshot of what another framework wrote.
@@ -153,6 +155,7 @@ func Take(op string, root any) (s *Snapshot, err error) {
 		}
 	}
 	s.Layers = layersOf(found)
+	s.averaged = averagedIn(found)
 	s.recordDeclarations(found)
 	return s, nil
 }

@@ -86,6 +86,7 @@ func (f *fill) shape() []int {
 
 func (r *restoration) matchTensors() {
 	r.digestBase()
+	r.averaged = averagedIn(r.found)
 	listed := map[*memory.Tensor]bool{}
 	for _, t := range r.found.Tensors {
 		listed[t.Tensor] = true
@@ -132,7 +133,9 @@ func (r *restoration) matchTensor(t *walk.Tensor, names []string, viewsParam boo
 		if t.Storage().Param == nil || !t.IsView() {
 			r.refuseView(f)
 		}
-	case f.array.omitted != nil && !f.array.omitted.matches(r.Op, t.Tensor):
+	case f.array.omitted != nil && f.array.omitted.Mean:
+		r.remakeMean(f)
+	case f.array.omitted != nil && !f.array.omitted.Matches(r.Op, t.Tensor):
 		r.misfit(t.Name, "%s", r.describeOtherBase(t, f.array.omitted))
 	case r.isChangedConstant(t, f) && r.keepsConstant(t.Name):
 	default:
