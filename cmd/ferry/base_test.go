@@ -31,12 +31,16 @@ func TestAFileWithoutItsBaseIsShownAsOne(t *testing.T) {
 }
 
 func TestDiffTellsTwoBasesApart(t *testing.T) {
-	save := func(seed uint64) string {
+	save := func(seed uint64, opts ...serialize.Option) string {
 		model, path := nn.NewLinear(tensor.NewRNG(seed), 2, 2, nn.NoBias()), filepath.Join(t.TempDir(), "a.safetensors")
 		nn.Freeze(model)
-		require.NoError(t, serialize.Save(path, model, serialize.OmitBase()))
+		require.NoError(t, serialize.Save(path, model, opts...))
 		return path
 	}
-	expect(t, 0, "diff", save(1), save(1))
-	assert.Contains(t, expect(t, 1, "diff", save(1), save(2)), "weight: ")
+	small := save(1, serialize.OmitBase())
+	expect(t, 0, "diff", small, save(1, serialize.OmitBase()))
+	expect(t, 0, "diff", small, save(1))
+	expect(t, 0, "diff", save(1), small)
+	assert.Contains(t, expect(t, 1, "diff", small, save(2, serialize.OmitBase())), "weight: ")
+	assert.Contains(t, expect(t, 1, "diff", small, save(2)), "weight: ")
 }

@@ -36,6 +36,7 @@ func diffCommand() *cobra.Command {
 type side struct {
 	arrays       map[string]*state.Array
 	descriptions map[string]string
+	base         map[string]state.Omitted
 }
 
 func diff(out io.Writer, paths []string, tolerance float64) error {
@@ -50,7 +51,7 @@ func diff(out io.Writer, paths []string, tolerance float64) error {
 			return err
 		}
 		defer f.Close()
-		s := side{arrays: blaming(path, f.Everything()), descriptions: describeEntries(f.Snapshot)}
+		s := side{arrays: blaming(path, f.Everything()), descriptions: describeEntries(f.Snapshot), base: f.Base}
 		sides = append(sides, s)
 		maps.Copy(allEntries, s.descriptions)
 	}
@@ -78,6 +79,11 @@ func diff(out io.Writer, paths []string, tolerance float64) error {
 
 // diffEntry says how the descriptions of an entry differ, and how its elements do.
 func diffEntry(name string, left, right side, tolerance float64) (findings []string, err error) {
+	for _, sides := range [][2]side{{left, right}, {right, left}} {
+		if same, err := sides[0].omitsValuesOf(sides[1], name); same || err != nil {
+			return nil, err
+		}
+	}
 	if a, b := left.descriptions[name], right.descriptions[name]; a != b {
 		findings = append(findings, brief(cmp.Or(a, "absent"))+" against "+brief(cmp.Or(b, "absent")))
 	}
@@ -90,6 +96,20 @@ func diffEntry(name string, left, right side, tolerance float64) (findings []str
 		findings = append(findings, finding)
 	}
 	return findings, err
+}
+
+// omitsValuesOf reports whether s has only a digest of a tensor that other holds, and the two agree.
+func (s side) omitsValuesOf(other side, name string) (bool, error) {
+	omitted, a := s.base[name], other.arrays[name]
+	if a == nil || omitted.Mean || omitted.DType != a.DType.String() || !slices.Equal(omitted.Shape, a.Shape) {
+		return false, nil
+	}
+	values, err := a.Fetch()
+	if err != nil {
+		return false, err
+	}
+	defer values.Free()
+	return omitted.Matches("diff", values), nil
 }
 
 // blaming returns arrays whose errors name the file that they are from.
