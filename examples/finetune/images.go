@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -54,7 +53,7 @@ func readTask(p *program.Program, dir string, size int) (*task, error) {
 	var heldOut listing
 	if heldOutDir == "" {
 		heldOut = training.takeEveryFifth()
-		p.Notef("there is no folder val, so every fifth image of each class is held out")
+		p.Notef("there is no folder val with classes in it, so every fifth image of each class is held out")
 	} else if heldOut, err = list(heldOutDir); err != nil {
 		return nil, err
 	}
@@ -68,35 +67,6 @@ func readTask(p *program.Program, dir string, size int) (*task, error) {
 		return nil, fmt.Errorf("%s has one image of each class, which leaves none to measure on", trainingDir)
 	}
 	return t, nil
-}
-
-// findSplits returns dir itself and "" unless it has a folder train.
-func findSplits(dir string) (training, heldOut string) {
-	entries, _ := os.ReadDir(dir) // listing the images reports any error
-	find := func(names ...string) string {
-		for _, name := range names {
-			isNamed := func(e os.DirEntry) bool { return strings.EqualFold(e.Name(), name) }
-			if at := slices.IndexFunc(entries, isNamed); at >= 0 {
-				return filepath.Join(dir, entries[at].Name())
-			}
-		}
-		return ""
-	}
-	training = find("train", "training")
-	// A class may be named train too, and has no folders of its own.
-	within, _ := os.ReadDir(training)
-	if !slices.ContainsFunc(within, isFolder(training)) {
-		return dir, ""
-	}
-	return training, find("val", "valid", "validation", "test", "testing")
-}
-
-// isFolder follows links, and passes over what is hidden.
-func isFolder(dir string) func(os.DirEntry) bool {
-	return func(e os.DirEntry) bool {
-		info, err := os.Stat(filepath.Join(dir, e.Name()))
-		return err == nil && info.IsDir() && !strings.HasPrefix(e.Name(), ".")
-	}
 }
 
 func list(dir string) (listing, error) {

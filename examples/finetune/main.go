@@ -124,7 +124,8 @@ func (j *job) loadBody(p *program.Program, classes int) (*resNet, error) {
 		serialize.Rename("module", ""), serialize.Skip("fc"), serialize.Explain(new(serialize.Account)))
 	if mismatch, ok := errors.AsType[*serialize.Mismatch](err); ok {
 		first := mismatch.Problems[0]
-		return nil, fmt.Errorf("%s is not the state_dict of a ResNet-18: of %d problems, the first is %q: %s",
+		return nil, fmt.Errorf("%s is not the state_dict of a ResNet-18: of %d problems, the first is %q: %s\n"+
+			"if it is a training run's checkpoint, `ferry convert --weights-only` takes the model out of it",
 			j.weights, len(mismatch.Problems), first.Name, first.Detail)
 	}
 	return model, err

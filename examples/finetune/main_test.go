@@ -124,6 +124,27 @@ func TestItTrainsTheHeadAndThenAllOnAFolder(t *testing.T) {
 	require.ErrorContains(t, err, "was started with another -")
 }
 
+func TestItFindsTheSplitsOfCommonLayouts(t *testing.T) {
+	for _, c := range []struct{ folders, training, heldOut string }{
+		{"bus train", "", ""},
+		{"flowers/rose flowers/tulip __MACOSX/flowers", "flowers", ""},
+		{"train/ant train/bee test/ant val/ant", "train", "val"},
+		{"train/ant train/bee test", "train", ""},
+		{"pets/training_set/cat pets/training_set/dog pets/test_set/cat", "pets/training_set", "pets/test_set"},
+		{"my_train/all/sea my_train/all/sky my_test/all/sea", "my_train/all", "my_test/all"},
+	} {
+		dir := t.TempDir()
+		writeImages(t, dir, 1, strings.Fields(c.folders)...)
+		training, heldOut := findSplits(dir)
+		assert.Equal(t, filepath.Join(dir, c.training), training, c.folders)
+		if c.heldOut == "" {
+			assert.Empty(t, heldOut, c.folders)
+		} else {
+			assert.Equal(t, filepath.Join(dir, c.heldOut), heldOut, c.folders)
+		}
+	}
+}
+
 func TestItExplainsInputsThatDoNotFit(t *testing.T) {
 	weights := writeWeights(t, newResNet(tensor.NewRNG(7), narrow, 2))
 	split, single := t.TempDir(), t.TempDir()
