@@ -222,6 +222,13 @@ func TestTheAverageOfABaseIsLeftOutWithIt(t *testing.T) {
 		resumed, _ := fit(dir, 6)
 		testkit.Same(t, unbroken, resumed)
 
+		// This average begins as that of other weights, as when the base is loaded last.
+		late := probeRun(t, newProbe(2), "", dtype)
+		late.Average = optim.NewEMA(late.Model, 0.7)
+		require.NoError(t, ferry.Copy(late.Model, newProbe(1)))
+		require.NoError(t, serialize.Load(unbroken.Checkpoint(6), late))
+		assert.Equal(t, testkit.Read(t, unbroken.Checkpoint(6)), testkit.Read(t, savedWithoutBase(t, late)))
+
 		require.NoError(t, unbroken.Average.CopyTo(m))
 		stored := testkit.Stored(t, savedWithoutBase(t, unbroken))
 		assert.NotContains(t, stored, "model.body.weight")

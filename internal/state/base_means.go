@@ -48,11 +48,14 @@ func (r *restoration) remakeMean(f *fill) {
 		r.problem(f.slot.Name, detail, r.source, r.destination, r.hint("to go without it", "Skip"))
 		return
 	}
+	r.fills = append(r.fills, f)
 	dtype := f.array.DType
+	if dtype == f.live.DType() && f.live.HasValuesOf(r.Op, param) {
+		return // like the base, it stays as it is, and needs no staged copy
+	}
 	fetch := func() (values *memory.Tensor, err error) {
 		defer fault.Recover(&err)
 		return memory.At(r.Op, memory.CPU).Convert(param.Exact(), dtype), nil
 	}
 	f.array = &Array{DType: dtype, Shape: f.array.Shape, Fetch: fetch}
-	r.fills = append(r.fills, f)
 }
