@@ -152,22 +152,26 @@ func descend(t *testing.T, name string, opt optim.Optimizer, p params, step int)
 	p["b"].SetGrad(nil) // Muon does not have it
 }
 
+type optimized struct {
+	Params    params
+	Optimizer optim.Optimizer
+}
+
+func start(t *testing.T, build builder, device tensor.Device, dtype tensor.DType) (run optimized) {
+	run.Params = testkit.Fixture(t, fixtures, "start")
+	for _, p := range run.Params {
+		tensor.Param(p)
+	}
+	run.Optimizer = build(run.Params)
+	require.NoError(t, ferry.To(run, device, dtype))
+	return run
+}
+
 // checkOptimizers rebuilds each optimizer from a file a few times on the way.
 func checkOptimizers(t *testing.T, device tensor.Device) {
 	for name, build := range optimizers {
 		t.Run(name, func(t *testing.T) {
-			fresh := func(dtype tensor.DType) (run struct {
-				Params    params
-				Optimizer optim.Optimizer
-			}) {
-				run.Params = testkit.Fixture(t, fixtures, "start")
-				for _, p := range run.Params {
-					tensor.Param(p)
-				}
-				run.Optimizer = build(run.Params)
-				require.NoError(t, ferry.To(run, device, dtype))
-				return run
-			}
+			fresh := func(dtype tensor.DType) optimized { return start(t, build, device, dtype) }
 			unbroken, resumed, narrow := fresh(tensor.Float64), fresh(tensor.Float64), fresh(tensor.Float32)
 			for step := range cmp.Or(map[string]int{"LBFGS-short": 5, "LBFGS-long": 5}[name], 100) {
 				if step%40 == 1 {
@@ -234,6 +238,28 @@ func TestAFormulaThatFailsChangesNothing(t *testing.T) {
 func TestOptimizersMatchPyTorch(t *testing.T) { checkOptimizers(t, tensor.CPU) }
 func TestOptimizersOnGPU(t *testing.T)        { testkit.OnGPU(t, checkOptimizers) }
 func TestOptimizersOnStandIn(t *testing.T)    { testkit.OnStandIn(t, checkOptimizers) }
+
+func checkOptimizersInExactMode(t *testing.T, gpu tensor.Device) {
+	for name, build := range optimizers {
+		t.Run(name, func(t *testing.T) {
+			after := func(device tensor.Device, dtype tensor.DType) (run optimized) {
+				run = start(t, build, device, dtype)
+				for step := range 3 {
+					descend(t, name, run.Optimizer, run.Params, step)
+				}
+				return run
+			}
+			for _, dtype := range []tensor.DType{tensor.Float64, tensor.Float32, tensor.BFloat16, tensor.Float16} {
+				testkit.Same(t, after(tensor.CPU, dtype), after(gpu.Exact(), dtype))
+			}
+		})
+	}
+}
+
+func TestOptimizersInExactModeOnGPU(t *testing.T) { testkit.OnGPU(t, checkOptimizersInExactMode) }
+func TestOptimizersInExactModeOnStandIn(t *testing.T) {
+	testkit.OnStandIn(t, checkOptimizersInExactMode)
+}
 
 func TestStepConsumesTheGradients(t *testing.T) {
 	w := tensor.Param(tensor.Ones(2))

@@ -77,6 +77,9 @@ var indices = []testCase{
 	unary("a table's rows", func(x *tensor.Tensor) *tensor.Tensor {
 		return x.IndexSelect(0, rngBeside(x).Integers(9, 200))
 	}, 9, 13),
+	unary("an embedding", func(x *tensor.Tensor) *tensor.Tensor {
+		return x.IndexSelect(0, rngBeside(x).Integers(9, 70))
+	}, 9, 64),
 	unary("sorting", func(x *tensor.Tensor) *tensor.Tensor {
 		values, _ := x.TopK(1, 70)
 		return values
@@ -84,7 +87,8 @@ var indices = []testCase{
 }
 
 func product(name string, left, right []int) testCase {
-	return testCase{name: name, inputs: shapes{left, right}, f: func(x tensors) *tensor.Tensor { return x[0].MatMul(x[1]) }}
+	multiply := func(x tensors) *tensor.Tensor { return x[0].MatMul(x[1]) }
+	return testCase{name: name, inputs: shapes{left, right}, f: multiply}
 }
 
 var products = []testCase{

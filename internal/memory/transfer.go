@@ -79,7 +79,8 @@ func ReadLater(op string, dst []byte, tensors []*Tensor) (finish func() error) {
 	}
 	at := tensors[0].storage.device
 	snapshotter, can := at.backend.(device.Snapshotter)
-	if !can || slices.ContainsFunc(tensors, func(t *Tensor) bool { return t.storage.device != at || !t.view.Contiguous() }) {
+	isUnfit := func(t *Tensor) bool { return t.storage.device != at || !t.view.Contiguous() }
+	if !can || slices.ContainsFunc(tensors, isUnfit) {
 		return nil
 	}
 	var parts []device.Extent

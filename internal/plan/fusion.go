@@ -48,7 +48,8 @@ func (q *Queue) Duplicate(dst, src device.Memory, bytes int) error {
 		if bytes%device.Int64.Size() == 0 {
 			dtype = device.Int64
 		}
-		return &device.View{Buffer: &device.Buffer{Memory: m, DType: dtype}, Shape: []int{bytes / dtype.Size()}, Strides: []int{1}}
+		buffer := &device.Buffer{Memory: m, DType: dtype}
+		return &device.View{Buffer: buffer, Shape: []int{bytes / dtype.Size()}, Strides: []int{1}}
 	}
 	return q.run(&device.Map{Func: device.Copy, Out: words(dst), In: [4]*device.View{words(src)}})
 }

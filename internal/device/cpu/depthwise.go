@@ -111,7 +111,8 @@ func (d *depthwise[T]) bands() int { return d.Y.Shape[0] * d.plan.Planes * d.pla
 // locate returns a band's sample, where its window starts in the source, and where it starts in the target.
 func (d *depthwise[T]) locate(band int) (sample int, source, target [3]int) {
 	p := d.stencils[0].Phase
-	sample, plane, row := band/d.plan.PerPlane/d.plan.Planes, band/d.plan.PerPlane%d.plan.Planes, band%d.plan.PerPlane*d.plan.Rows
+	sample, plane := band/d.plan.PerPlane/d.plan.Planes, band/d.plan.PerPlane%d.plan.Planes
+	row := band % d.plan.PerPlane * d.plan.Rows
 	source = [3]int{d.corner[0] + plane*p.Advance[0], d.corner[1] + row*p.Advance[1], d.corner[2]}
 	return sample, source, [3]int{plane * p.Step[0], row * p.Step[1], 0}
 }

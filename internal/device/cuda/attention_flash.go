@@ -39,7 +39,7 @@ func (j *job) inRunsLike(v *device.View) *device.View {
 }
 
 func (a *attending) flash() {
-	// These are the sizes of FlashShared in kernels/tensor_attention.cu.
+	// These are the sizes of FlashShared in kernels/flash.cuh.
 	const statsEach = 4
 	columns := a.flashColumns()
 	streamed := flashStreamed / columns
@@ -50,7 +50,8 @@ func (a *attending) flash() {
 	launch := func(name string, rows int) {
 		pieces := ceilDiv(rows, flashRows)
 		args.pieces = divisorOf(pieces)
-		a.launch(a.flashKernel(name), grid{a.members * pieces, flashRows / 16 * warpLanes, sharedBytes}, bytesOf(args), nil)
+		size := grid{a.members * pieces, flashRows / 16 * warpLanes, sharedBytes}
+		a.launch(a.flashKernel(name), size, bytesOf(args), nil)
 	}
 	if a.Pass == device.Forward {
 		launch("flashForward", a.queries)

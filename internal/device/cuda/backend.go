@@ -34,6 +34,8 @@ type gpu struct {
 	modules modules
 	blas    blas
 	uploads uploads
+	// spare is how many bytes may be allocated before the driver is asked again what is free.
+	spare int
 	// marker is an event for another stream to wait for.
 	marker uintptr
 	// peers are the GPUs that may read this one's memory.
@@ -113,8 +115,9 @@ func (b *Backend) Supports(spec device.Kernel) bool {
 	return implementations.Has(spec)
 }
 
-// lost is the error of a GPU on which queued work has failed.
+// lost is the error of a GPU on which queued work has failed. It does not wrap its cause, since a caller would retry
+// after ErrOutOfMemory.
 func (g *gpu) lost(cause error) error {
-	return fmt.Errorf("cuda:%d has failed, and the program must be restarted (`ferry devices --check` may say why): %w",
-		g.index, cause)
+	return fmt.Errorf("cuda:%d has failed, and the program must be restarted (`ferry devices --check` may say why): %s",
+		g.index, cause.Error())
 }

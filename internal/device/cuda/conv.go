@@ -151,7 +151,8 @@ func (j *job) depthwiseWeightGradient(c *order.Convolution) {
 	sums := j.temporary(dtype, bands.Slices, taps, bands.Run, c.Groups)
 	launch(j, "depthwiseGradient", dtype, gridFor(sums.Len()), &depthwiseArgs{
 		x: volumeOf(c.X), y: volumeOf(c.Y), sums: addressOf(sums), count: int64(sums.Len()),
-		taps: triple([3]int(c.W.Shape[2:])), stride: triple(c.Stride), padding: triple(c.Padding), dilation: triple(c.Dilation),
+		taps:   triple([3]int(c.W.Shape[2:])),
+		stride: triple(c.Stride), padding: triple(c.Padding), dilation: triple(c.Dilation),
 		run: int64(bands.Run), perPlane: int64(bands.PerPlane), rows: int64(bands.Rows), slices: int64(bands.Slices),
 		bands: int64(c.Y.Shape[0] * bands.Planes * bands.PerPlane),
 	})

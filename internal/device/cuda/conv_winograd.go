@@ -66,7 +66,8 @@ func (j *job) winograd(c order.Correlation) {
 	tiles := w.bands * w.across
 	for first := 0; first < tiles; first += w.tilesAtOnce() {
 		loans, count := len(j.loans), min(w.tilesAtOnce(), tiles-first)
-		inputs, products := j.temporary(w.dtype, winogradTerms, count, depth), j.temporary(w.dtype, winogradTerms, count, w.out)
+		inputs := j.temporary(w.dtype, winogradTerms, count, depth)
+		products := j.temporary(w.dtype, winogradTerms, count, w.out)
 		w.transform("winogradInput", c.From, inputs, first)
 		j.multiply(&product{out: lastTwo(products), a: lastTwo(inputs), b: lastTwo(filter), start: start})
 		w.transform("winogradOutput", c.To, products, first)
@@ -84,10 +85,12 @@ func (j *job) winogradWeightGradient(c order.Correlation, dw *device.View) {
 		s.count = min(atOnce, s.parts-s.first)
 		loans, first := len(j.loans), s.start(s.first)
 		count := s.start(s.first+s.count) - first
-		inputs, grads := j.temporary(w.dtype, winogradTerms, count, depth), j.temporary(w.dtype, winogradTerms, count, w.out)
+		inputs := j.temporary(w.dtype, winogradTerms, count, depth)
+		grads := j.temporary(w.dtype, winogradTerms, count, w.out)
 		w.transform("winogradInput", c.From, inputs, first)
 		w.transform("winogradGradient", c.To, grads, first)
-		p := &product{out: lastTwo(narrowed(sums, 0, s.first, s.count)), a: lastTwo(inputs).transposed(), b: lastTwo(grads)}
+		parts := narrowed(sums, 0, s.first, s.count)
+		p := &product{out: lastTwo(parts), a: lastTwo(inputs).transposed(), b: lastTwo(grads)}
 		j.launchProduct(j.tilingOf(p), p, s)
 		j.release(loans)
 	}

@@ -222,7 +222,7 @@ func (j *job) libraryProduct(p *product) bool {
 		}
 	}
 	if j.err == nil {
-		j.err = j.queueProduct(g)
+		j.err = j.queueProduct(g, j.onTrial)
 	}
 	return true
 }

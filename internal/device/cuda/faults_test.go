@@ -135,3 +135,19 @@ func TestTheStandInRefusesWhatADriverWould(t *testing.T) {
 		})
 	}
 }
+
+func TestTheDriverKeepsSomeMemoryOnStandIn(t *testing.T) {
+	testkit.OnStandIn(t, func(t *testing.T, gpu tensor.Device) {
+		one := tensor.Ones().As(gpu, tensor.SameDType)
+		var held []*tensor.Tensor
+		err := tensor.Try(func() {
+			for {
+				held = append(held, one.NewFull(1, 8192))
+			}
+		})
+		require.ErrorIs(t, err, tensor.ErrOutOfMemory)
+		require.ErrorContains(t, err, "use a smaller batch")
+		assert.InDelta(t, 7_730_000, testkit.Counter(t, "bytes"), 20_000)
+		assert.InDelta(t, 1, tensor.Values[float64](held[0])[0], 0)
+	}, "STANDIN_MEMORY=8000000")
+}

@@ -42,7 +42,7 @@ func launch[A any](j *job, name string, dtype device.DType, size grid, args *A) 
 // launch copies the arguments, and the list that follows them.
 func (j *job) launch(k kernel, size grid, args, list []byte) {
 	if j.err == nil && size.blocks > 0 {
-		j.err = j.queueLaunch(k, size, args, list)
+		j.err = j.queueLaunch(k, size, args, list, j.onTrial)
 	}
 }
 

@@ -26,7 +26,7 @@ func Address(m device.Memory) uint64 { return m.(*block).address }
 func (g *gpu) Alloc(bytes int) (device.Memory, error) {
 	m := &block{size: bytes}
 	err := g.locked(func() error {
-		if err := g.allocate(m); !errors.Is(err, fault.ErrOutOfMemory) || !g.hasFreed {
+		if err := g.allocateWithHeadroom(m); !errors.Is(err, fault.ErrOutOfMemory) || !g.hasFreed {
 			return err
 		}
 		// The driver can rearrange freed memory only once the stream has passed it.
@@ -35,12 +35,28 @@ func (g *gpu) Alloc(bytes int) (device.Memory, error) {
 		}
 		g.hasFreed = false
 		cu.waitForStream.Call(g.stream)
-		return g.allocate(m)
+		return g.allocateWithHeadroom(m)
 	})
 	if err != nil {
 		return nil, fmt.Errorf("allocating %d bytes on cuda:%d: %w", bytes, g.index, err)
 	}
 	return m, nil
+}
+
+// allocateWithHeadroom leaves the driver some memory of its own. It needs that to load a module or to launch a kernel,
+// and a queue that it cannot run is lost for good.
+func (g *gpu) allocateWithHeadroom(m *block) error {
+	const mostHeadroom, share = 512 << 20, 32
+	if m.size > g.spare {
+		free, total := g.memoryInfo()
+		g.spare = free - min(mostHeadroom, total/share)
+		if total > 0 && m.size > g.spare {
+			return fmt.Errorf("%w, with %d of %d bytes left; %s",
+				fault.ErrOutOfMemory, max(g.spare, 0), total, advice[outOfMemory])
+		}
+	}
+	g.spare -= m.size
+	return g.allocate(m)
 }
 
 func (g *gpu) allocate(m *block) error {

@@ -58,6 +58,7 @@ func (p *problems) poseProducts(isWide bool) {
 		Out: p.output(rows, cols), A: p.input(rows, depth), B: p.input(cols, depth).Transposed(), Bias: p.input(cols),
 	})
 	p.matMul(&op.MatMulKernel{Out: p.output(rows, cols), A: p.input(depth, rows).Transposed(), B: p.input(depth, cols)})
+	p.matMul(&op.MatMulKernel{Out: p.output(rows, cols), A: p.input(rows, depth), B: p.input(depth, cols)})
 	p.matMul(&op.MatMulKernel{Out: p.output(2, 37, cols-1), A: p.input(2, 37, 35), B: p.input(2, 35, cols-1)})
 }
 
@@ -72,7 +73,7 @@ func (p *problems) poseConvolution(isWide bool) {
 	})
 }
 
-// poseAttention has a causal one, and one with a mask and dropout.
+// poseAttention has a causal one, one with a mask and dropout, and one whose lanes share their draws.
 func (p *problems) poseAttention(isWide bool) {
 	depth := 24
 	if isWide {
@@ -81,6 +82,7 @@ func (p *problems) poseAttention(isWide bool) {
 	for _, spec := range []op.AttentionKernel{
 		{Q: p.input(1, 70, depth), K: p.input(1, 70, depth), Causal: true},
 		{Q: p.input(1, 20, depth), K: p.input(1, 41, depth), Mask: p.input(1, 20, 41), Dropout: 0.25},
+		{Q: p.input(1, 20, depth), K: p.input(1, 44, depth), Dropout: 0.25},
 	} {
 		spec.V, spec.Y, spec.Scale = p.input(spec.K.Shape...), p.output(spec.Q.Shape...), 0.5
 		p.attention(&spec)

@@ -72,14 +72,15 @@ func (j *job) tilingOf(p *product) tiling {
 	return tiling{kernel: kernel{"product", dtype.Compute()}, height: tileSide, width: tileSide, run: quad}
 }
 
-// tensorTiling has the sizes of TensorShared in kernels/tensor_product.cu.
+// tensorTiling has the sizes of TensorShared in kernels/tensor_product.cuh.
 func tensorTiling(dtype device.DType, cols int) tiling {
-	const runBytes, tableBytes, panelBytes = 16, 12 << 10, 60 << 10
-	t := tiling{kernel: kernel{"tensorProduct128", dtype}, height: tensorTileSide, width: 128, run: runBytes / dtype.Size()}
+	const runBytes, tableBytes, tileAndSourceBytes, panelBytes = 16, 12 << 10, 112, 60 << 10
+	t := tiling{kernel: kernel{"tensorProduct128", dtype}, height: tensorTileSide, width: 128}
+	t.run = runBytes / dtype.Size()
 	if cols <= 64 {
 		t.name, t.width = "tensorProduct64", 64
 	}
-	t.sharedBytes = tableBytes + max(panelBytes, tensorTileSide*(t.width+8)*device.Float32.Size())
+	t.sharedBytes = tableBytes + tileAndSourceBytes + max(panelBytes, tensorTileSide*(t.width+8)*device.Float32.Size())
 	return t
 }
 

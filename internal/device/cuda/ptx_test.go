@@ -70,7 +70,7 @@ func TestOnlyTheKernelsForTensorCoresHaveInexactInstructions(t *testing.T) {
 		}
 	}
 	assert.Greater(t, examined, 10_000)
-	found, _ := inexactInstructions(t, "tensor_attention")
+	found, _ := inexactInstructions(t, "tensor_attention_float16")
 	assert.Subset(t, found, []string{"ex2.approx.ftz.f32", "mul.f32", "mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32"})
 }
 

@@ -3,7 +3,8 @@ package cuda
 // Work is not handed to the driver as it comes. It waits in a queue until something is read, a step ends, or enough has
 // gathered to keep the GPU busy. Then all its arguments go to the GPU in one copy, into the arena, and each kernel is
 // given the address of its own. So two steps have the same commands even though their addresses, rates and draws
-// differ, and graph.go can launch those at once. Small uploads travel with the arguments, and a kernel puts them in place.
+// differ, and graph.go can launch those at once. Small uploads travel with the arguments, and a kernel puts them in
+// place.
 //
 // Where the queue is cut depends only on the calls, so that a loop has the same plans each time round.
 
@@ -47,20 +48,25 @@ type queue struct {
 }
 
 // A command is a launch, or else the next of the products.
+// It has no padding, since its bytes are part of a plan's name.
 type command struct {
-	function                     uintptr
-	blocks, threads, sharedBytes uint32
+	function            uintptr
+	blocks, sharedBytes uint32
+	threads             uint16
+	// onTrial is one if a refusal loses nothing. The result stays unwritten, and so the trial fails.
+	onTrial uint16
 	// arguments is their offset in the arena.
 	arguments uint32
 }
 
-func (g *gpu) queueLaunch(k kernel, size grid, args, list []byte) error {
+func (g *gpu) queueLaunch(k kernel, size grid, args, list []byte, onTrial bool) error {
 	g.Lock()
 	defer g.Unlock()
 	c, err := g.newCommand(k, size, len(args)+len(list))
 	if err != nil {
 		return err
 	}
+	c.onTrial = uint16(boolToInt(onTrial))
 	g.arguments = append(append(g.arguments, args...), list...)
 	return g.push(c, size.blocks)
 }
@@ -73,7 +79,10 @@ func (g *gpu) newCommand(k kernel, size grid, bytes int) (c command, err error) 
 	if size.blocks > math.MaxInt32 {
 		return c, fmt.Errorf("launching %s on cuda:%d: %d blocks are more than a GPU takes", k, g.index, size.blocks)
 	}
-	c = command{g.modules.functions[k], uint32(size.blocks), uint32(size.threads), uint32(size.sharedBytes), 0}
+	c = command{
+		function: g.modules.functions[k],
+		blocks:   uint32(size.blocks), sharedBytes: uint32(size.sharedBytes), threads: uint16(size.threads),
+	}
 	start := roundUp(len(g.arguments), argumentAlignment)
 	if c.function == 0 || start+bytes > g.arena.size {
 		err = g.current(func() (err error) {
@@ -115,12 +124,12 @@ func (g *gpu) resizeArena(bytes int) error {
 	return nil
 }
 
-func (g *gpu) queueProduct(product *gemm) error {
+func (g *gpu) queueProduct(product *gemm, onTrial bool) error {
 	g.Lock()
 	defer g.Unlock()
 	const resultsAsABlock = 1024
 	g.products = append(g.products, *product)
-	return g.push(command{}, int(product.batch*product.m*product.n/resultsAsABlock))
+	return g.push(command{onTrial: uint16(boolToInt(onTrial))}, int(product.batch*product.m*product.n/resultsAsABlock))
 }
 
 func (g *gpu) push(c command, blocks int) error {
@@ -180,7 +189,7 @@ func (g *gpu) launchEach() (err error) {
 		} else {
 			err = launch()
 		}
-		if err != nil {
+		if err != nil && c.onTrial == 0 {
 			return err
 		}
 	}

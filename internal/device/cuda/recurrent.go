@@ -25,13 +25,17 @@ type recurrence struct {
 
 func (j *job) recurrent(spec *op.RecurrentKernel) {
 	shape := spec.Memory.Shape
-	r := &recurrence{job: j, RecurrentKernel: spec, dtype: spec.Gates.DType, batch: shape[0], steps: shape[1], hidden: shape[2]}
+	r := &recurrence{
+		job: j, RecurrentKernel: spec, dtype: spec.Gates.DType,
+		batch: shape[0], steps: shape[1], hidden: shape[2],
+	}
 	r.weight = lastTwo(j.converted(spec.Weight, r.dtype))
 	r.args = recurrentArgs{
 		lengths: arrayOf(j.contiguous(spec.Lengths)), outputs: arrayOf(spec.States),
 		start: [2]array{arrayOf(j.contiguous(spec.Start[0])), arrayOf(j.contiguous(spec.Start[1]))},
 		gates: addressOf(spec.Gates), memory: addressOf(spec.Memory), hidden: divisorOf(r.hidden),
-		count: int64(r.batch * r.hidden), gateCount: int64(spec.Gates.Shape[2] / r.hidden), steps: int64(r.steps), direction: 1,
+		count: int64(r.batch * r.hidden), gateCount: int64(spec.Gates.Shape[2] / r.hidden),
+		steps: int64(r.steps), direction: 1,
 	}
 	if spec.Reverse {
 		r.args.direction = -1

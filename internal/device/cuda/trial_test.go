@@ -35,6 +35,7 @@ func TestAKernelThatFailsItsTrialIsNotUsedOnStandIn(t *testing.T) {
 		"productsWithBias": "FERRY_GPU_AVOID=fused-bias",
 		"chain":            "FERRY_GPU_AVOID=chains",
 		"products":         "FERRY_CUBLAS=off",
+		"library":          "FERRY_CUBLAS=off",
 	} {
 		t.Run(broken, func(t *testing.T) {
 			testkit.OnStandIn(t, func(t *testing.T, gpu tensor.Device) {

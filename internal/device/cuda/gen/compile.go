@@ -98,5 +98,8 @@ func compile(module string) []byte {
 	if status != 0 || len(messages) > 0 {
 		log.Fatalf("%s", messages)
 	}
-	return fmt.Appendf(nil, "%s\n%s", generated, fetch("PTX"))
+	return fmt.Appendf(nil, "%s\n%s", generated, callNumber.ReplaceAll(fetch("PTX"), nil))
 }
+
+// NVRTC numbers the calls of all that a process has compiled, so these comments would tie each module to the others.
+var callNumber = regexp.MustCompile(` // callseq .*`)

@@ -43,3 +43,15 @@ INLINE bool isKept(const AttentionArgs& a, Draws& draws, i64 member, i64 query, 
   float draw = position & 2 ? (position & 1 ? x[3] : x[2]) : (position & 1 ? x[1] : x[0]);
   return float(a.dropout) <= draw;
 }
+
+// rowsHaveWholeBlocks reports whether the draws of each four keys, from the first on, are one block.
+INLINE bool rowsHaveWholeBlocks(const AttentionArgs& a) { return (a.keys | a.drawSkip) % 4 == 0; }
+
+// keptInBlock has a bit for each of the four keys that share this one's block.
+INLINE u32 keptInBlock(const AttentionArgs& a, i64 member, i64 query, i64 key) {
+  i64 position = a.drawSkip + (member * a.queries + query) * a.keys + key;
+  Quad<float> draws = uniformBlock(a.drawKey, a.drawBlock + (position >> 2));
+  u32 bits = 0;
+  for (int i = 0; i < 4; i++) bits |= u32(float(a.dropout) <= draws.v[i]) << i;
+  return bits;
+}

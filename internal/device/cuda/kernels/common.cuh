@@ -92,6 +92,37 @@ template <class T> INLINE void storeFloat(const Array& to, i64 i, T x) {
   else at<T>(to.address, i) = x;
 }
 
+// A thread that waits for each element in turn leaves memory idle. So it asks for several that lie a step apart, behind
+// one branch on their dtype. Those that lie reach or more from the first are zero.
+constexpr int together = 8;
+template <class T> struct Spaced { T v[together]; };
+
+template <class T, class E, class Convert>
+INLINE Spaced<T> readSpaced(const Array& from, i64 i, i64 step, i64 reach, Convert convert) {
+  E stored[together];
+  Spaced<T> x;
+#pragma unroll
+  for (int k = 0; k < together; k++) stored[k] = k * step < reach ? at<E>(from.address, i + k * step) : E(0);
+#pragma unroll
+  for (int k = 0; k < together; k++) x.v[k] = T(convert(stored[k]));
+  return x;
+}
+
+template <class T> INLINE Spaced<T> loadFloats(const Array& from, i64 i, i64 step, i64 reach) {
+  if (!isHalf<T>(from)) return readSpaced<T, T>(from, i, step, reach, [](T x) { return x; });
+  return readSpaced<T, u16>(from, i, step, reach, [&](u16 bits) { return widenHalf(bits, from.dtype); });
+}
+
+template <class T> INLINE Spaced<T> loadSpaced(const Array& from, i64 i, i64 step, i64 reach) {
+  auto same = [](auto x) { return x; };
+  if (from.dtype == DType::Float32) return readSpaced<T, float>(from, i, step, reach, same);
+  if (from.dtype == DType::Float64) return readSpaced<T, double>(from, i, step, reach, same);
+  if (from.dtype == DType::Int64) return readSpaced<T, i64>(from, i, step, reach, same);
+  bool half = from.dtype == DType::BFloat16 || from.dtype == DType::Float16;
+  if (!half) return readSpaced<T, u8>(from, i, step, reach, same);
+  return readSpaced<T, u16>(from, i, step, reach, [&](u16 bits) { return widenHalf(bits, from.dtype); });
+}
+
 // A Quad is read or written in one instruction.
 template <class T> struct alignas(quad * sizeof(T)) Quad { T v[quad]; };
 

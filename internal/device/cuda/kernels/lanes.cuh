@@ -22,6 +22,27 @@ INLINE Team teamOf(i64 items, int lanes) {
 // EACH_TERM gives a lane its share of the terms from first up to end.
 #define EACH_TERM(i, team, first, end) _Pragma("unroll 4") for (i64 i = (first) + team.lane; i < (end); i += team.lanes)
 
+// A Row is the elements of an array of floats from a start on. Those of an absent array are zero.
+struct Row {
+  Array array;
+  i64 start;
+};
+
+// eachTerm returns a loop like EACH_TERM, which reads ahead. Its body takes a column, and each row's element there.
+template <class T, class... Rows> INLINE auto eachTerm(Team team, i64 first, i64 end, Rows... rows) {
+  return [=](auto body) {
+    for (i64 col = first + team.lane; col < end; col += together * team.lanes) {
+      int reach = lesser(end - col, i64(together * warpLanes));
+      auto visit = [&](auto... terms) {
+#pragma unroll
+        for (int k = 0; k < together; k++)
+          if (k * team.lanes < reach) body(col + k * team.lanes, terms.v[k]...);
+      };
+      visit(loadFloats<T>(rows.array, rows.start + col, team.lanes, rows.array.address ? reach : 0)...);
+    }
+  };
+}
+
 // teamSum gives each lane the result. A team of one lane is a plain chain.
 template <class T> INLINE T teamSum(const Team& team, T x) {
   for (int half = team.lanes / 2; half > 0; half /= 2) x += shuffleXor(x, half);

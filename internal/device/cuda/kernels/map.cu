@@ -46,7 +46,9 @@ template <class T> INLINE void readSource(T (&x)[quad], const ChainSource& sourc
   } else if (!source.data.address) {
     for (int k = 0; k < quad; k++) x[k] = T(source.value);
   } else if (source.inQuads) {
-    loadQuad(x, source.data, placeOf(source.elements, first).offset, source.elements.counters[0].step, n);
+    i64 step = source.elements.counters[0].step;
+    i64 offset = source.elements.rank == 1 ? first * step : placeOf(source.elements, first).offset;
+    loadQuad(x, source.data, offset, step, n);
   } else {
 #pragma unroll
     for (int k = 0; k < quad; k++) x[k] = k < n ? load<T>(source.data, placeOf(source.elements, first + k).offset) : 0;

@@ -8,66 +8,63 @@ template <class T> INLINE Moments<T> momentsOf(const NormalizeArgs& a, i64 row) 
   return {loadFloat<T>(a.stats, 2 * row), loadFloat<T>(a.stats, 2 * row + 1)};
 }
 
-template <class T> INLINE T standardized(const NormalizeArgs& a, Moments<T> m, i64 i) {
-  return fused(loadFloat<T>(a.x, i) - m.mean, m.inverse, T(0));
-}
-
-template <class T> INLINE T weighted(const NormalizeArgs& a, T x, i64 col) {
-  return a.weight.address ? x * loadFloat<T>(a.weight, col) : x;
-}
+template <class T> INLINE T standardized(Moments<T> m, T x) { return fused(x - m.mean, m.inverse, T(0)); }
+template <class T> INLINE T weighted(const NormalizeArgs& a, T x, T w) { return a.weight.address ? x * w : x; }
 
 template <class T> INLINE void normalize(const NormalizeArgs& a) {
   Team team = teamOf(a.rows, a.lanes);
   i64 n = a.n.value, start = team.item * n, width = team.present ? n : 0;
+  Row row = {a.x, start};
   Moments<T> m = {0, 0};
   if (a.center) {
-    EACH_TERM(col, team, 0, width) m.mean += loadFloat<T>(a.x, start + col);
+    eachTerm<T>(team, 0, width, row)([&](i64, T x) { m.mean += x; });
     m.mean = teamSum(team, m.mean) / T(n);
   }
   T squares = 0;
-  EACH_TERM(col, team, 0, width) {
-    T centered = loadFloat<T>(a.x, start + col) - m.mean;
-    squares = fused(centered, centered, squares);
-  }
+  eachTerm<T>(team, 0, width, row)([&](i64, T x) { squares = fused(x - m.mean, x - m.mean, squares); });
   m.inverse = 1 / sqrt(double(teamSum(team, squares) / T(n)) + a.eps);
   if (team.present && team.lane == 0) {
     store(a.stats, 2 * team.item, m.mean);
     store(a.stats, 2 * team.item + 1, m.inverse);
   }
-  EACH_TERM(col, team, 0, width) {
-    T y = weighted(a, standardized(a, m, start + col), col);
-    store(a.y, start + col, a.bias.address ? y + loadFloat<T>(a.bias, col) : y);
-  }
+  eachTerm<T>(team, 0, width, row, Row{a.weight, 0}, Row{a.bias, 0})([&](i64 col, T x, T weight, T bias) {
+    T y = weighted(a, standardized(m, x), weight);
+    store(a.y, start + col, a.bias.address ? y + bias : y);
+  });
 }
 
 template <class T> INLINE void normalizeGradient(const NormalizeArgs& a) {
   Team team = teamOf(a.rows, a.lanes);
   i64 n = a.n.value, start = team.item * n, width = team.present ? n : 0;
   Moments<T> m = momentsOf<T>(a, team.present ? team.item : 0);
-  auto gradient = [&](i64 col) { return weighted(a, loadFloat<T>(a.y, start + col), col); };
+  auto eachColumn = eachTerm<T>(team, 0, width, Row{a.x, start}, Row{a.y, start}, Row{a.weight, 0});
   T sum = 0, dot = 0;
-  EACH_TERM(col, team, 0, width) {
-    T g = gradient(col);
+  eachColumn([&](i64, T x, T g, T weight) {
+    g = weighted(a, g, weight);
     sum += g;
-    dot = fused(g, standardized(a, m, start + col), dot);
-  }
+    dot = fused(g, standardized(m, x), dot);
+  });
   T mean = a.center ? teamSum(team, sum) / T(n) : 0;
   T slope = -teamSum(team, dot) / T(n), shift = -mean * m.inverse;
-  EACH_TERM(col, team, 0, width) {
-    T across = fused(standardized(a, m, start + col), slope, gradient(col));
+  eachColumn([&](i64 col, T x, T g, T weight) {
+    T across = fused(standardized(m, x), slope, weighted(a, g, weight));
     store(a.grad, start + col, fused(across, m.inverse, shift));
-  }
+  });
 }
 
 // Each thread sums one column of one block of rows.
 template <class T> INLINE void normalizeWeightGradient(const NormalizeArgs& a) {
-  i64 block = globalThread(), col = divMod(block, a.n), first = block * a.blockRows;
+  i64 block = globalThread(), col = divMod(block, a.n), first = block * a.blockRows, n = a.n.value;
   if (first >= a.rows) return;
   T sum = 0;
-#pragma unroll 4
-  for (i64 row = first; row < lesser(a.rows, first + a.blockRows); row++) {
-    i64 i = row * a.n.value + col;
-    sum = fused(loadFloat<T>(a.y, i), standardized(a, momentsOf<T>(a, row), i), sum);
+  for (i64 row = first, end = lesser(a.rows, first + a.blockRows); row < end; row += together) {
+    i64 i = row * n + col, left = end - row;
+    Spaced<T> x = loadFloats<T>(a.x, i, n, left * n), g = loadFloats<T>(a.y, i, n, left * n);
+    Spaced<T> means = loadFloats<T>(a.stats, 2 * row, 2, 2 * left);
+    Spaced<T> inverses = loadFloats<T>(a.stats, 2 * row + 1, 2, 2 * left);
+#pragma unroll
+    for (int k = 0; k < together; k++)
+      if (k < left) sum = fused(g.v[k], standardized({means.v[k], inverses.v[k]}, x.v[k]), sum);
   }
   store(a.grad, globalThread(), sum);
 }

@@ -20,16 +20,15 @@ template <class T> INLINE void sumColumn(const ReduceArgs& a) {
   Team team = teamOf(a.tasks, a.group);
   Task task = taskOf(a, team.item);
   T total = 0;
-#pragma unroll 8
-  for (i64 row = team.lane; row < task.rows; row += team.lanes) total += loadFloat<T>(a.in, task.start + row);
+  eachTerm<T>(team, 0, task.rows, Row{a.in, task.start})([&](i64, T x) { total += x; });
   total = teamSum(team, total);
   if (team.present && team.lane == 0) finish(a, team.item, total);
 }
 
 // foldWith gives a thread one of the group of partial results of one column. A block has as many whole tasks as fit,
 // unless the group is one, and its threads need nothing from each other.
-template <class T, class Read, class Combine>
-INLINE void foldWith(const ReduceArgs& a, T (&partial)[threads], Read read, Combine combine) {
+template <class T, class Prepare, class Combine>
+INLINE void foldWith(const ReduceArgs& a, T (&partial)[threads], Prepare prepare, Combine combine) {
   int me = threadIdx.x, group = a.group;
   i64 inner = a.inner.value, index = group == 1 ? globalThread() : me;
   i64 col = divMod(index, a.inner);
@@ -41,10 +40,13 @@ INLINE void foldWith(const ReduceArgs& a, T (&partial)[threads], Read read, Comb
   }
   Task task = taskOf(a, index);
 
-  T total = member < task.rows ? read(task.start + member * inner + col) : T(0);
-#pragma unroll 4
-  for (i64 row = member + group; row < task.rows; row += group) {
-    total = combine(total, read(task.start + row * inner + col));
+  T total = member < task.rows ? prepare(load<T>(a.in, task.start + member * inner + col)) : T(0);
+  for (i64 row = member + group; row < task.rows; row += together * group) {
+    i64 step = group * inner, reach = (task.rows - row) * inner;
+    Spaced<T> x = loadSpaced<T>(a.in, task.start + row * inner + col, step, reach);
+#pragma unroll
+    for (int k = 0; k < together; k++)
+      if (k * step < reach) total = combine(total, prepare(x.v[k]));
   }
   for (int left = lesser(i64(group), task.rows); group > 1; group = (group + 1) / 2) {
     int kept = (left + 1) / 2;
@@ -58,11 +60,8 @@ INLINE void foldWith(const ReduceArgs& a, T (&partial)[threads], Read read, Comb
 
 template <class T> INLINE void fold(const ReduceArgs& a) {
   __shared__ T partial[threads];
-  auto element = [&](i64 i) { return load<T>(a.in, i); };
-  auto finiteMagnitude = [&](i64 i) {
-    T x = applyAbs(load<T>(a.in, i));
-    return x - x == 0 ? x : T(0);
-  };
+  auto element = [](T x) { return x; };
+  auto finiteMagnitude = [](T x) { return x - x == 0 ? applyAbs(x) : T(0); };
   auto maximum = [](T x, T y) { return applyMaximum(x, y); };
   switch (a.fn) {
     case Reduction::Sum: return foldWith(a, partial, element, [](T x, T y) { return applyAdd(x, y); });

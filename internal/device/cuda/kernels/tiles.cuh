@@ -18,7 +18,7 @@ struct Tables { Edges lines, terms[2]; };
 // A line or a term that is past the end has a position that no window includes.
 INLINE Place pastTheEnd() { return {0, 1}; }
 
-INLINE bool isPresent(const Operand& o, Place p) {
+template <class Windowed> INLINE bool isPresent(const Windowed& o, Place p) {
   return ((o.guards + p.position) & (o.guards + o.limits - p.position) & o.guards) == o.guards;
 }
 

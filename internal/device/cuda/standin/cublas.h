@@ -60,7 +60,9 @@ template <class T> void multiply(const Gemm& g, T alpha, T beta) {
 }
 
 int enqueueGemm(const Gemm& g, const void* alpha, const void* beta, Stream* stream, u64 workspace) {
-  auto isLaidOut = [](const BlasMatrix& x, int rows, int cols) { return x.leading >= std::max(1, x.transposed ? cols : rows); };
+  auto isLaidOut = [](const BlasMatrix& x, int rows, int cols) {
+    return x.leading >= std::max(1, x.transposed ? cols : rows);
+  };
   if (!isOurs(stream) || std::min({g.m, g.n, g.k, g.batch}) < 0) return BadValue;
   if (!isLaidOut(g.a, g.m, g.k) || !isLaidOut(g.b, g.k, g.n) || !isLaidOut(g.c, g.m, g.n)) return BadValue;
   i64 in = g.a.data.dtype, out = g.c.data.dtype;
@@ -68,6 +70,7 @@ int enqueueGemm(const Gemm& g, const void* alpha, const void* beta, Stream* stre
   bool computes = g.compute == (wide ? InFloat64 : InFloat32) || (g.compute == InTF32 && in == DType::Float32);
   if (!in || in != g.b.data.dtype || !computes || (out != in && (wide || out != DType::Float32))) return Unsupported;
   if (in == DType::BFloat16 && capability() < 8) return WrongArchitecture;
+  if (isBroken("library")) return Unsupported;
   // Without a workspace of the caller's, the library would allocate within the graph.
   if (problem(workspace, 1, 256, indexOf(current)) && spoilsCapture(stream)) return Unsupported;
 
@@ -185,7 +188,8 @@ API cublasLtMatmul(Handle*, Description* product, const void* alpha, u64 a, Layo
   int m = transposeA ? ofA->cols : ofA->rows, k = transposeA ? ofA->rows : ofA->cols;
   int depth = transposeB ? ofB->cols : ofB->rows, n = transposeB ? ofB->rows : ofB->cols;
   bool fits = depth == k && ofD->rows == m && ofD->cols == n && c == d && ofC == ofD;
-  if (!fits || *algorithm != 1 || values[Epilogue] != addsBias || (a | b | d | values[BiasPointer]) % 256) return BadValue;
+  if (!fits || *algorithm != 1 || values[Epilogue] != addsBias) return BadValue;
+  if ((a | b | d | values[BiasPointer]) % 256) return BadValue;
   Gemm g = {{arrayOf(a, ofA->type), ofA->leading, 0, transposeA},
             {arrayOf(b, ofB->type), ofB->leading, 0, transposeB},
             {arrayOf(d, ofD->type), ofD->leading, 0, false},

@@ -54,6 +54,8 @@ template <int dtype> u32 packHalves(float low, float high) {
 
 // TF32 has ten bits of fraction, and the conversion rounds ties away from zero.
 constexpr u32 tf32Bits = 0xffffe000;
-inline u32 roundToTF32(float x) { return std::isfinite(x) ? (__float_as_uint(x) + 0x1000) & tf32Bits : __float_as_uint(x); }
+inline u32 roundToTF32(float x) {
+  return std::isfinite(x) ? (__float_as_uint(x) + 0x1000) & tf32Bits : __float_as_uint(x);
+}
 
 inline float approximateExp2(float x) { return x < -126 ? 0 : std::exp2(x); }

@@ -53,7 +53,8 @@ API cuModuleGetFunction(Function** function, Module* module, const char* name) {
 API cuFuncSetAttribute(Function* function, int attribute, int value) {
   IN_CONTEXT;
   constexpr int mostDynamicShared = 8;
-  if (!functions.count(function) || attribute != mostDynamicShared || size_t(value) > mostSharedBytes) return InvalidValue;
+  if (!functions.count(function) || attribute != mostDynamicShared) return InvalidValue;
+  if (size_t(value) > mostSharedBytes) return InvalidValue;
   function->allowedShared = value;
   return Success;
 }

@@ -39,7 +39,8 @@ template <bool transposed> void ldmatrixInstruction(void* const (&operands)[warp
       auto element = [&](int i) -> u32 {
         return transposed ? rows[8 * matrix + i][lane / 4] : rows[8 * matrix + lane / 4][i];
       };
-      static_cast<MatrixLoad*>(operands[lane])->registers[matrix] = element(lane % 4 * 2) | element(lane % 4 * 2 + 1) << 16;
+      u32 both = element(lane % 4 * 2) | element(lane % 4 * 2 + 1) << 16;
+      static_cast<MatrixLoad*>(operands[lane])->registers[matrix] = both;
     }
 }
 

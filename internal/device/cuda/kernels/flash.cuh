@@ -5,6 +5,7 @@
 // that no sum needs atomics. The first owns queries. One sweep over the keys finds each query's peak, its sum, and the
 // mean of its weights' gradients, and a second sums its own gradient. The other kernel owns keys, and reads those.
 
+#pragma once
 #include "attention.cuh"
 #include "fragments.cuh"
 
@@ -161,12 +162,34 @@ template <int dtype, int columns, bool ownsKeys> struct Flash {
 
   // keptBits has a bit for each of this lane's scores.
   METHOD u32 keptBits(int from) const {
+    if (a.dropout == 0) return 0;
+    if (rowsHaveWholeBlocks(a)) return sharedKeptBits(from);
     u32 bits = 0;
     Draws draws;
 #pragma unroll 1
-    for (int i = 0; i < 4 * tiles && a.dropout != 0; i++) {
+    for (int i = 0; i < 4 * tiles; i++) {
       Pairing p = pairingOf(from, i);
       bits |= u32(isKept(a, draws, member, p.query, p.key)) << i;
+    }
+    return bits;
+  }
+
+  // sharedKeptBits computes each block of draws once. Four neighbouring keys lie with two lanes if the keys are
+  // streamed, and else with four. Those take one of the blocks that they all need each, and pass the bits round.
+  METHOD u32 sharedKeptBits(int from) const {
+    constexpr int sharers = ownsKeys ? 4 : 2, keysEach = 4 / sharers, lanesApart = ownsKeys ? 4 : 1;
+    constexpr u32 firstKeys = ownsKeys ? 0x11111111 : 0x33333333;
+    int me = laneNumber() / lanesApart % sharers;
+    u32 own = 0, bits = 0;
+#pragma unroll 1
+    for (int tile = 0; tile < tiles; tile++) {
+      Pairing p = pairingOf(from, 4 * tile + keysEach * me);
+      own |= keptInBlock(a, member, p.query, p.key) << 4 * tile;
+    }
+#pragma unroll
+    for (int distance = 0; distance < sharers; distance++) {
+      u32 theirs = distance ? shuffleXor(own, distance * lanesApart) : own;
+      bits |= (theirs >> keysEach * me & firstKeys) << keysEach * (me ^ distance);
     }
     return bits;
   }
@@ -329,13 +352,12 @@ template <int dtype, int columns> INLINE void flashKeyGradient(const AttentionAr
   flash.write(a.dv, dv, a.width);
 }
 
-#define FLASH_KERNEL(name, columns)                                                                               \
-  KERNEL_OF(name##columns##_float16, AttentionArgs, flashThreads, 2) { name<DType::Float16, columns>(a); }        \
-  KERNEL_OF(name##columns##_bfloat16, AttentionArgs, flashThreads, 2) { name<DType::BFloat16, columns>(a); }
+// Each dtype is a module, so that the driver compiles only the one in use.
+#define FLASH_KERNEL(name, suffix, dtype)                                              \
+  KERNEL_OF(name##64_##suffix, AttentionArgs, flashThreads, 2) { name<dtype, 64>(a); } \
+  KERNEL_OF(name##128_##suffix, AttentionArgs, flashThreads, 2) { name<dtype, 128>(a); }
 
-FLASH_KERNEL(flashForward, 64)
-FLASH_KERNEL(flashForward, 128)
-FLASH_KERNEL(flashQueryGradient, 64)
-FLASH_KERNEL(flashQueryGradient, 128)
-FLASH_KERNEL(flashKeyGradient, 64)
-FLASH_KERNEL(flashKeyGradient, 128)
+#define FLASH_KERNELS(suffix, dtype)              \
+  FLASH_KERNEL(flashForward, suffix, dtype)       \
+  FLASH_KERNEL(flashQueryGradient, suffix, dtype) \
+  FLASH_KERNEL(flashKeyGradient, suffix, dtype)

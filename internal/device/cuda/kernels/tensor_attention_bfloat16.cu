@@ -1,0 +1,3 @@
+#include "flash.cuh"
+
+FLASH_KERNELS(bfloat16, DType::BFloat16)

@@ -1,0 +1,3 @@
+#include "flash.cuh"
+
+FLASH_KERNELS(float16, DType::Float16)
