@@ -111,5 +111,5 @@ func (f *File) importTree(root pickle.Value, size int64) (err error) {
 // ReadOrigin reads a file that an earlier release converted from PyTorch's as that file. It is loaded by its names,
 // and has its Origin only for the way back.
 func (f *File) ReadOrigin() error {
-	return f.importPickle(f.Origin, int64(len(f.Origin))+f.StoredBytes())
+	return f.importPickle(f.Origin, int64(len(f.Origin)+f.Size()))
 }

@@ -73,17 +73,23 @@ func (t *Tensor) HasValuesOf(op string, other *Tensor) bool {
 	if known.twin.Load() == twin {
 		return true
 	}
+	same := s.hasBitsOf(op, other.storage.Exact(), dtype)
+	if same {
+		known.twin.Store(twin)
+	}
+	return same
+}
+
+// hasBitsOf compares two storages of one size in a dtype. The first piece is short, as most differ at once.
+func (s *Storage) hasBitsOf(op string, other *Storage, dtype device.DType) bool {
 	const firstPiece = 64
-	left, right := s.Whole(), other.storage.Exact().Whole()
+	left, right := s.Whole(), other.Whole()
 	same := true
 	for from, to := 0, firstPiece; from < s.count && same; from, to = to, to+pieceLen {
 		to = min(to, s.count)
 		left.Narrow(0, from, to).Read(op, dtype, func(ours []byte) {
 			right.Narrow(0, from, to).Read(op, dtype, func(theirs []byte) { same = bytes.Equal(ours, theirs) })
 		})
-	}
-	if same {
-		known.twin.Store(twin)
 	}
 	return same
 }

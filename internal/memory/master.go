@@ -4,12 +4,7 @@ package memory
 // halves are those values exactly, the master need not exist: it is made from them when something is to be written to
 // it. So weights that come as halves and are never trained take no more memory than their file does.
 
-import (
-	"math"
-	"slices"
-
-	"github.com/ferry/ferry/internal/device"
-)
+import "github.com/ferry/ferry/internal/device"
 
 // lacksMaster reports whether s is a half parameter's, and has all of its values.
 func (s *Storage) lacksMaster() bool { return s.Master == nil && s.Param != nil && s.DType.IsHalf() }
@@ -73,21 +68,7 @@ func (s *Storage) NeedsMaster(op string) bool {
 	known.mu.Lock()
 	defer known.mu.Unlock()
 	if known.needsMaster == nil {
-		known.needsMaster = new(s.differsFromMaster(op))
+		known.needsMaster = new(!s.hasBitsOf(op, s.Master, device.Float32))
 	}
 	return *known.needsMaster
-}
-
-func (s *Storage) differsFromMaster(op string) (differs bool) {
-	sameBits := func(a, b float32) bool { return math.Float32bits(a) == math.Float32bits(b) }
-	halves, master := s.Whole(), s.Master.Whole()
-	for from := 0; from < s.count && !differs; from += pieceLen {
-		to := min(from+pieceLen, s.count)
-		halves.Narrow(0, from, to).Read(op, device.Float32, func(rounded []byte) {
-			master.Narrow(0, from, to).Read(op, device.Float32, func(full []byte) {
-				differs = !slices.EqualFunc(device.Elements[float32](rounded), device.Elements[float32](full), sameBits)
-			})
-		})
-	}
-	return differs
 }

@@ -58,7 +58,7 @@ func writeHeaderFirst(w io.Writer, s *state.Snapshot, watch *finiteWatch) error 
 	if err != nil {
 		return err
 	}
-	store.ExpectSize(w, int64(len(header))+s.StoredBytes())
+	store.ExpectSize(w, int64(len(header)+s.Size()))
 	_, err = writeBody(s, watch, func(int64) (io.Writer, error) {
 		_, err := w.Write(header)
 		return w, err

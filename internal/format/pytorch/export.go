@@ -54,7 +54,7 @@ func Write(files store.Store, path string, s *state.Snapshot, layout Layout, rep
 func put(files store.Store, path string, file *torchfile.File) error {
 	return files.Put(path, func(w io.Writer) error {
 		if file.Own != nil {
-			store.ExpectSize(w, file.Own.StoredBytes())
+			store.ExpectSize(w, int64(file.Own.Size()))
 		}
 		return torchfile.Write(w, file)
 	})

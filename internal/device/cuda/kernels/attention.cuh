@@ -27,6 +27,10 @@ template <class T> INLINE T withMask(T score, const Matrix& mask, i64 query, i64
   return score + loadFloat<T>(mask.data, offset);
 }
 
+INLINE i64 positionOfDraw(const AttentionArgs& a, i64 member, i64 query, i64 key) {
+  return a.drawSkip + (member * a.queries + query) * a.keys + key;
+}
+
 // Draws finds dropout's numbers, and keeps the last block of them, since neighbouring keys share one.
 struct Draws {
   i64 block = -1;
@@ -34,7 +38,7 @@ struct Draws {
 };
 
 INLINE bool isKept(const AttentionArgs& a, Draws& draws, i64 member, i64 query, i64 key) {
-  i64 position = a.drawSkip + (member * a.queries + query) * a.keys + key;
+  i64 position = positionOfDraw(a, member, query, key);
   if (position >> 2 != draws.block) {
     draws.block = position >> 2;
     draws.numbers = uniformBlock(a.drawKey, a.drawBlock + draws.block);
@@ -49,7 +53,7 @@ INLINE bool rowsHaveWholeBlocks(const AttentionArgs& a) { return (a.keys | a.dra
 
 // keptInBlock has a bit for each of the four keys that share this one's block.
 INLINE u32 keptInBlock(const AttentionArgs& a, i64 member, i64 query, i64 key) {
-  i64 position = a.drawSkip + (member * a.queries + query) * a.keys + key;
+  i64 position = positionOfDraw(a, member, query, key);
   Quad<float> draws = uniformBlock(a.drawKey, a.drawBlock + (position >> 2));
   u32 bits = 0;
   for (int i = 0; i < 4; i++) bits |= u32(float(a.dropout) <= draws.v[i]) << i;

@@ -58,7 +58,7 @@ INLINE void fetchPanel(TensorShared<E, width>& shared, RunLayout layout, int sid
     }
 #pragma unroll
     for (int k = 0; k < Shared::run; k++) {
-      Place p = layout.alongTerms ? linePlace[0] + termPlace[k] : linePlace[k] + termPlace[0];
+      Place p = placeInRun(layout.alongTerms, linePlace, termPlace, k);
       to[k] = isPresent(o, p) ? at<E>(o.address, p.offset) : E(0);
     }
   }

@@ -76,8 +76,8 @@ template <class T> INLINE void writeElement(const Operand& o, Place p, T x) {
 }
 
 // A run is elements from one on, along its line or across, whichever way the operand's memory goes.
-INLINE Place placeInRun(const Operand& o, const Place* line, const Place* term, int i) {
-  return o.alongTerms ? line[0] + term[i] : line[i] + term[0];
+INLINE Place placeInRun(bool alongTerms, const Place* line, const Place* term, int i) {
+  return alongTerms ? line[0] + term[i] : line[i] + term[0];
 }
 
 template <class T> INLINE Quad<T> readRun(const Operand& o, const Place* line, const Place* term) {
@@ -85,7 +85,7 @@ template <class T> INLINE Quad<T> readRun(const Operand& o, const Place* line, c
   Place first = *line + *term;
   if (!o.wholeRuns) {
 #pragma unroll
-    for (int i = 0; i < quad; i++) x.v[i] = readElement<T>(o, placeInRun(o, line, term, i));
+    for (int i = 0; i < quad; i++) x.v[i] = readElement<T>(o, placeInRun(o.alongTerms, line, term, i));
   } else if (isPresent(o, first) && isHalf<T>(o.data)) {
     Quad<u16> halves = at<Quad<u16>>(o.data.address + 2 * first.offset, 0);
     for (int i = 0; i < quad; i++) x.v[i] = widenHalf(halves.v[i], o.data.dtype);
